@@ -1,0 +1,237 @@
+//! A block's bounded input.
+//!
+//! 1. An item counts against the capacity from when it is accepted until its last result is
+//!    delivered. The outbox reports that in a [`Settlement`].
+//! 2. Room goes to waiting senders and links in the order in which they came.
+//! 3. While an item can start and a place is free, a worker is on its way to it.
+//! 4. Workers are told [`Task::End`] only when no run is in progress, so the ending is final.
+//! 5. Every change goes through [`Inbox::change`], which restores 2 to 4, and wakes after unlocking.
+
+mod backlog;
+mod control;
+mod crew;
+mod door;
+#[cfg(test)]
+mod loom_tests;
+mod senders;
+mod timeline;
+mod workers;
+
+pub(crate) use control::{AnyInbox, Control, InboxStatus, Settlement};
+pub(crate) use crew::Seat;
+pub(crate) use door::Ticket;
+pub(crate) use senders::{Offer, Vacancy};
+pub(crate) use timeline::Times;
+pub(crate) use workers::{Request, Task};
+
+use self::{
+    backlog::Backlog,
+    crew::Crew,
+    door::{Door, Intake},
+    timeline::{Activity, Timeline},
+};
+use super::{
+    actor,
+    load::{Limit, Weigher},
+    node::Node,
+};
+#[cfg(test)]
+use loom_tests::Mutex;
+#[cfg(not(test))]
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+use std::{
+    sync::{Arc, atomic::AtomicU64},
+    task::Waker,
+};
+use tokio::time::Instant;
+
+/// After this many, a sender takes the slow path, where it shares its thread with other tasks.
+const MOST_FREE_PASSES: usize = 1024;
+
+pub(crate) struct InboxOptions<T> {
+    pub limit: Limit,
+    pub parallelism: usize,
+    pub weigher: Option<Weigher<T>>,
+    /// Whether workers need to know when items arrived.
+    pub stamps_arrivals: bool,
+    /// Whether the input closes early, at its first item.
+    pub takes_only_one: bool,
+}
+
+impl<T> InboxOptions<T> {
+    pub fn serial(limit: Limit) -> Self {
+        Self { limit, parallelism: 1, weigher: None, stamps_arrivals: false, takes_only_one: false }
+    }
+}
+
+/// Keeps a value in cache lines of its own.
+#[repr(align(128))]
+struct Apart<T>(T);
+
+pub(crate) struct Inbox<T> {
+    state: Apart<Mutex<State<T>>>,
+    /// Counts the times that room was made, for a sender that spins instead of joining the line.
+    releases: Apart<AtomicU64>,
+    pub node: Arc<Node>,
+    weigher: Option<Weigher<T>>,
+    stamps_arrivals: bool,
+    takes_only_one: bool,
+}
+
+struct State<T> {
+    /// How many items from outside can be pushed with no other check and nobody to wake.
+    free_passes: usize,
+    /// Items that came on a free pass, and are not yet in the door's count.
+    passes_used: u64,
+    backlog: Backlog<T>,
+    door: Door,
+    crew: Crew,
+    timeline: Timeline,
+    /// When the oldest queued item arrived, if arrivals are stamped.
+    oldest_arrival: Option<Instant>,
+    /// Items that workers have finished with but still hold, as a batch does.
+    kept: u64,
+    /// Whether the workers have been told that what they keep fills the block.
+    told_crowded: bool,
+    /// Outboxes whose results wait for a link.
+    waiting_outputs: usize,
+    /// Running workers that wait for room to emit.
+    stalled: usize,
+    discarded: u64,
+    /// Whether the block is in a loop, and so tells its actor when it runs empty.
+    reports_quiet: bool,
+}
+
+/// Whom to tell about a change, once the lock is released.
+#[derive(Default)]
+struct Wakes {
+    wakers: SmallVec<[Waker; 2]>,
+    hires: usize,
+    quiet: bool,
+}
+
+impl Wakes {
+    #[inline]
+    fn push(&mut self, waker: Waker) {
+        self.wakers.push(waker);
+    }
+
+    #[inline]
+    fn extend(&mut self, wakers: impl IntoIterator<Item = Waker>) {
+        wakers.into_iter().for_each(|waker| self.push(waker));
+    }
+
+    #[inline]
+    fn deliver(&mut self, node: &Node) {
+        if !self.wakers.is_empty() {
+            self.wakers.drain(..).for_each(Waker::wake);
+        }
+        if self.hires > 0 {
+            node.actor.do_send(actor::Hire(self.hires));
+        }
+        if self.quiet {
+            node.actor.do_send(actor::Quiet);
+        }
+    }
+}
+
+impl<T> Inbox<T> {
+    pub fn new(node: Arc<Node>, options: InboxOptions<T>) -> Arc<Self> {
+        let state = State {
+            free_passes: 0,
+            passes_used: 0,
+            backlog: Backlog::default(),
+            door: Door::new(options.limit),
+            crew: Crew::new(options.parallelism),
+            timeline: Timeline::default(),
+            oldest_arrival: None,
+            kept: 0,
+            told_crowded: false,
+            waiting_outputs: 0,
+            stalled: 0,
+            discarded: 0,
+            reports_quiet: false,
+        };
+        Arc::new(Self {
+            state: Apart(Mutex::new(state)),
+            releases: Apart(AtomicU64::new(0)),
+            node,
+            weigher: options.weigher,
+            stamps_arrivals: options.stamps_arrivals,
+            takes_only_one: options.takes_only_one,
+        })
+    }
+
+    #[inline]
+    fn change<R>(&self, change: impl FnOnce(&mut State<T>, &mut Wakes) -> R) -> R {
+        let mut wakes = Wakes::default();
+        let mut state = self.state.0.lock();
+        state.count_passes();
+        if state.timeline.is_due(&self.node.lane) {
+            state.advance_timeline(&self.node);
+        }
+        let result = change(&mut state, &mut wakes);
+        self.restore_invariants(&mut state, &mut wakes);
+        drop(state);
+        wakes.deliver(&self.node);
+        result
+    }
+
+    fn restore_invariants(&self, state: &mut State<T>, wakes: &mut Wakes) {
+        let startable = state.backlog.startable();
+        if startable > 0 {
+            state.crew.call_for(startable, wakes);
+            if self.stamps_arrivals && state.oldest_arrival.is_none() {
+                state.oldest_arrival = Some(self.node.lane.now());
+            }
+        } else if state.has_ended() || state.is_crowded() {
+            state.crew.call_all(wakes);
+        }
+        state.door.call_line(wakes);
+
+        let door = &state.door;
+        let needs_attention = door.intake != Intake::Open
+            || door.closed.is_some()
+            || door.has_line()
+            || state.crew.has_uncalled_place()
+            || self.weigher.is_some()
+            || self.takes_only_one
+            || (self.stamps_arrivals && startable == 0);
+        state.free_passes = if needs_attention { 0 } else { door.limit.room(door.held).min(MOST_FREE_PASSES) };
+    }
+}
+
+impl<T> State<T> {
+    #[inline]
+    fn count_passes(&mut self) {
+        self.door.held += super::load::Load::units(std::mem::take(&mut self.passes_used));
+    }
+
+    fn advance_timeline(&mut self, node: &Node) {
+        let activity = Activity {
+            working: self.crew.running.saturating_sub(self.stalled),
+            parallelism: self.crew.parallelism,
+            output_waits: self.waiting_outputs + self.stalled > 0,
+            open_to_senders: self.door.closed.is_none() && !self.door.has_line(),
+        };
+        self.timeline.advance(&node.lane, activity);
+    }
+
+    /// Whether workers are to end, given that no item can start.
+    #[inline]
+    fn has_ended(&self) -> bool {
+        let waits_for_resume = self.crew.paused && self.kept > 0;
+        self.door.is_over() && self.crew.running == 0 && !waits_for_resume
+    }
+
+    /// Whether only a worker that lets go of what it keeps can make room for the next item.
+    #[inline]
+    fn is_crowded(&self) -> bool {
+        self.kept > 0
+            && self.kept == self.door.held.items
+            && !self.told_crowded
+            && !self.crew.paused
+            && self.door.is_full()
+    }
+}

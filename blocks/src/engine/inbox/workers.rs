@@ -1,0 +1,115 @@
+//! The inbox as workers see it.
+
+use super::{Inbox, Seat, State, Wakes};
+use crate::{
+    Flush,
+    engine::{node::Position, run::Run},
+};
+use std::task::{Context, Poll};
+use tokio::time::Instant;
+
+/// What a worker asks for.
+#[derive(Clone, Copy)]
+pub(crate) struct Request {
+    /// The most items that it wants in one run. With 0, it goes to the back of its queue first.
+    pub most: usize,
+    /// Its deadline, if that has passed.
+    pub overdue: Option<Instant>,
+}
+
+
+/// What a worker is to do next. Whatever it did before is over.
+pub(crate) enum Task {
+    Run {
+        start: Position,
+        /// When the first item arrived, if arrivals are stamped.
+        arrival: Option<Instant>,
+        /// Whether the block makes one call at a time.
+        serial: bool,
+    },
+    Flush(Flush),
+    End,
+}
+
+impl<T> Inbox<T> {
+    /// Gives a worker its next task. The items of a run go into `run`, which must be empty.
+    pub fn poll_task(
+        &self,
+        seat: &mut Seat,
+        run: &mut Run<T>,
+        request: Request,
+        cx: &mut Context<'_>,
+    ) -> Poll<Task> {
+        self.change(|state, wakes| {
+            state.crew.check_in(seat);
+            let Some(task) = state.next_task(seat, run, request, wakes) else {
+                state.crew.set_idle(seat, cx.waker());
+                return Poll::Pending;
+            };
+            if !matches!(task, Task::End) {
+                state.crew.set_running(seat);
+            }
+            Poll::Ready(task)
+        })
+    }
+
+    /// Takes back items that a worker will not start, for any worker to take in their turn.
+    pub fn give_back(&self, start: Position, run: Run<T>) {
+        self.change(|state, _| state.backlog.give_back(start, run));
+    }
+
+    /// Lets a worker go without waiting for the end.
+    pub fn vacate(&self, seat: &Seat) {
+        self.change(|state, _| state.crew.check_in(seat));
+    }
+}
+
+impl<T> State<T> {
+    #[inline]
+    fn next_task(
+        &mut self,
+        seat: &mut Seat,
+        run: &mut Run<T>,
+        request: Request,
+        wakes: &mut Wakes,
+    ) -> Option<Task> {
+        let startable = self.backlog.startable();
+        if !self.crew.paused
+            && let Some(reason) = self.flush_due(seat, request, wakes)
+        {
+            return Some(Task::Flush(reason));
+        }
+        let free_places = self.crew.free_places();
+        if startable > 0 && free_places > 0 && request.most > 0 {
+            let fair_share = if free_places == 1 { startable } else { startable.div_ceil(free_places) };
+            let start = self.backlog.take(run, request.most.min(fair_share));
+            let arrival = self.oldest_arrival.take();
+            return Some(Task::Run { start, arrival, serial: self.crew.parallelism == 1 });
+        }
+        if startable == 0 && self.has_ended() {
+            return Some(Task::End);
+        }
+        self.is_crowded().then(|| {
+            // Every worker is asked, since any of them may be the one that keeps the items.
+            self.told_crowded = true;
+            self.backlog.request_flush(Flush::Full);
+            self.crew.call_all(wakes);
+            seat.flushes_seen = self.backlog.flushes_due().0;
+            Task::Flush(Flush::Full)
+        })
+    }
+
+    #[inline]
+    fn flush_due(&mut self, seat: &mut Seat, request: Request, wakes: &mut Wakes) -> Option<Flush> {
+        if self.backlog.reach_flush_mark() {
+            self.crew.call_all(wakes);
+        }
+        let (count, reason) = self.backlog.flushes_due();
+        if std::mem::replace(&mut seat.flushes_seen, count) != count {
+            return Some(reason);
+        }
+        // What arrived before the deadline belongs to the work that the deadline ends.
+        let deadline = request.overdue?;
+        self.oldest_arrival.is_none_or(|arrival| arrival >= deadline).then_some(Flush::Deadline)
+    }
+}

@@ -1,0 +1,126 @@
+//! A queue of items that moves between blocks as a whole.
+
+use super::load::Load;
+use std::{collections::VecDeque, mem};
+
+/// Items in order, each with its load.
+pub(crate) struct Run<T> {
+    items: VecDeque<T>,
+    /// The loads of the first items. All after them are [`Load::ONE`], so most runs store none.
+    loads: VecDeque<Load>,
+}
+
+impl<T> Default for Run<T> {
+    fn default() -> Self {
+        Self { items: VecDeque::new(), loads: VecDeque::new() }
+    }
+}
+
+impl<T> Run<T> {
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.items.len()
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.items.is_empty()
+    }
+
+    /// Whether every item is known to be [`Load::ONE`].
+    #[inline]
+    pub fn is_plain(&self) -> bool {
+        self.loads.is_empty()
+    }
+
+    #[inline]
+    pub fn load(&self) -> Load {
+        let plain = Load::units((self.items.len() - self.loads.len()) as u64);
+        self.loads.iter().fold(plain, |sum, &load| sum + load)
+    }
+
+    #[inline]
+    pub fn front(&self) -> Option<(&T, Load)> {
+        Some((self.items.front()?, self.loads.front().copied().unwrap_or(Load::ONE)))
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&T, Load)> {
+        let loads = self.loads.iter().copied().chain(std::iter::repeat(Load::ONE));
+        self.items.iter().zip(loads)
+    }
+
+    #[inline]
+    pub fn push_plain(&mut self, item: T) {
+        self.items.push_back(item);
+    }
+
+    #[inline]
+    pub fn push(&mut self, item: T, load: Load) {
+        if load != Load::ONE {
+            self.record(load);
+        }
+        self.items.push_back(item);
+    }
+
+    fn record(&mut self, load: Load) {
+        self.loads.resize(self.items.len(), Load::ONE);
+        self.loads.push_back(load);
+    }
+
+    /// Takes the first item, with its load where one is stored.
+    #[inline]
+    pub fn pop_sparse(&mut self) -> Option<(T, Option<Load>)> {
+        Some((self.items.pop_front()?, self.loads.pop_front()))
+    }
+
+    #[inline]
+    pub fn pop(&mut self) -> Option<(T, Load)> {
+        self.pop_sparse().map(|(item, load)| (item, load.unwrap_or(Load::ONE)))
+    }
+
+    /// Moves all of `other` to the back. An empty run trades buffers with it instead of copying.
+    #[inline]
+    pub fn append(&mut self, other: &mut Self) {
+        if self.items.is_empty() {
+            return mem::swap(self, other);
+        }
+        if !other.loads.is_empty() {
+            self.loads.resize(self.items.len(), Load::ONE);
+            self.loads.append(&mut other.loads);
+        }
+        self.items.append(&mut other.items);
+    }
+
+    /// Moves all of `other` to the front.
+    pub fn prepend(&mut self, other: &mut Self) {
+        other.append(self);
+        mem::swap(self, other);
+    }
+
+    /// Moves up to `count` items from the front of `other` to the back.
+    #[inline]
+    pub fn take_from(&mut self, other: &mut Self, count: usize) {
+        if count >= other.len() {
+            return self.append(other);
+        }
+        if !other.loads.is_empty() {
+            self.loads.resize(self.items.len(), Load::ONE);
+            self.loads.extend(other.loads.drain(..count.min(other.loads.len())));
+        }
+        self.items.extend(other.items.drain(..count));
+    }
+
+    /// Takes the first `count` items out, without their loads.
+    pub fn split_off_front(&mut self, count: usize) -> Vec<T> {
+        self.loads.drain(..count.min(self.loads.len()));
+        self.items.drain(..count).collect()
+    }
+
+    /// Drops every item, and gives the room that they took.
+    pub fn clear(&mut self) -> Load {
+        let load = self.load();
+        self.loads.clear();
+        self.items.clear();
+        load
+    }
+}

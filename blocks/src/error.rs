@@ -1,0 +1,205 @@
+//! Why a graph did not complete, and why a block did not take an item.
+
+use std::{any::Any, error::Error as StdError, fmt, sync::Arc};
+
+/// Why a graph, and so each of its unfinished blocks, did not complete.
+///
+/// The alternate form, `{:#}`, also prints the cause of a failure.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Error {
+    /// A block's code returned an error or panicked.
+    Failed {
+        /// The name of the block.
+        block: String,
+        /// The user's own error, or a [`Panic`]. It is also this error's `source()`.
+        cause: Arc<anyhow::Error>,
+    },
+    /// The graph was cancelled or dropped, or its runtime shut down.
+    Cancelled,
+    /// The graph is wired or configured wrongly.
+    Invalid(Vec<Mistake>),
+    /// [`Graph::start`](crate::Graph::start) has not been called.
+    NotStarted,
+    /// [`Graph::start`](crate::Graph::start) was called outside a tokio runtime.
+    NoRuntime,
+}
+
+impl Error {
+    /// The block that failed, or the first one with a mistake.
+    pub fn block(&self) -> Option<&str> {
+        match self {
+            Self::Failed { block, .. } => Some(block),
+            Self::Invalid(mistakes) => mistakes.first().map(|mistake| mistake.block.as_str()),
+            _ => None,
+        }
+    }
+
+    /// The error that a block's code returned.
+    pub fn cause(&self) -> Option<&anyhow::Error> {
+        match self {
+            Self::Failed { cause, .. } => Some(cause),
+            _ => None,
+        }
+    }
+
+    /// Whether the graph was cancelled.
+    pub fn is_cancelled(&self) -> bool {
+        matches!(self, Self::Cancelled)
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Failed { block, cause } if f.alternate() => {
+                write!(f, "block {block:?} failed: {cause:#}")
+            }
+            Self::Failed { block, .. } => write!(f, "block {block:?} failed"),
+            Self::Cancelled => f.write_str("the graph was cancelled"),
+            Self::Invalid(mistakes) => {
+                let mistakes: Vec<_> = mistakes.iter().map(Mistake::to_string).collect();
+                f.write_str(&mistakes.join("; "))
+            }
+            Self::NotStarted => f.write_str("the graph is not started: call `start()` first"),
+            Self::NoRuntime => f.write_str("`start()` must be called inside a tokio runtime"),
+        }
+    }
+}
+
+impl StdError for Error {
+    fn source(&self) -> Option<&(dyn StdError + 'static)> {
+        self.cause().map(|cause| cause.as_ref())
+    }
+}
+
+/// One thing that is wrong with one block.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("block {block:?} {problem}")]
+pub struct Mistake {
+    /// The name of the block.
+    pub block: String,
+    /// What is wrong with it.
+    pub problem: Problem,
+}
+
+/// What is wrong with a block's options or links.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Problem {
+    /// Nothing takes the block's results.
+    #[error("has an output that goes nowhere: link it, take a `receiver()`, or end it in `Discard`")]
+    UnlinkedOutput,
+    /// Nothing takes the block's dead letters.
+    #[error("has dead letters that go nowhere: link `dead_letters()`")]
+    UnlinkedDeadLetters,
+    /// The handle's dead letters were used, but the block sends none.
+    #[error("sends no dead letters: build it with `.dead_letter_errors()`")]
+    NoDeadLetters,
+    /// The block's results come back to it through ordinary links.
+    #[error("is in a cycle: declare the link that goes back with `LinkOptions::feedback`")]
+    Cycle,
+    /// The named option is zero.
+    #[error("has a {0} of 0: it must be at least 1")]
+    Zero(&'static str),
+    /// The block could never hold enough items to reach the named option.
+    #[error("has a capacity of {capacity}, below its {option} of {needed}")]
+    CapacityTooSmall {
+        /// The capacity given.
+        capacity: usize,
+        /// The option that needs more.
+        option: &'static str,
+        /// That option's value.
+        needed: usize,
+    },
+    /// Another block of the graph has the same name.
+    #[error("has a name that is already taken")]
+    RepeatedName,
+    /// The block is linked to the named block of another graph.
+    #[error("is linked to {0:?}, which is in another graph")]
+    OtherGraph(String),
+    /// The block was linked to the named block after that one's input had ended.
+    #[error("was linked to {0:?}, whose input had already ended")]
+    EndedTarget(String),
+    /// The block was added to a graph that had already ended.
+    #[error("was added after its graph had ended")]
+    EndedGraph,
+    /// A timeout was set on code that cannot be interrupted.
+    #[error("has a timeout, but a sync call cannot be interrupted: use `new_async`")]
+    SyncTimeout,
+    /// The block runs no user code, or chooses its own parallelism.
+    #[error("has no parallelism to set")]
+    FixedParallelism,
+}
+
+/// The cause of a failure when a block's code panicked.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("panicked: {message}")]
+pub struct Panic {
+    /// The panic's message.
+    pub message: String,
+}
+
+impl Panic {
+    pub(crate) fn from_payload(payload: Box<dyn Any + Send>) -> anyhow::Error {
+        let literal = payload.downcast_ref::<&str>().copied();
+        let text = literal.or_else(|| payload.downcast_ref::<String>().map(String::as_str));
+        let message = text.unwrap_or("no message").to_owned();
+        Self { message }.into()
+    }
+
+    /// Runs user code, and turns a panic into an error.
+    pub(crate) fn catch<T>(code: impl FnOnce() -> T) -> anyhow::Result<T> {
+        std::panic::catch_unwind(std::panic::AssertUnwindSafe(code)).map_err(Self::from_payload)
+    }
+}
+
+/// Why a block did not take an item.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Refusal {
+    /// The block is at its capacity. Only `try_send` gives this.
+    #[error("the block is full")]
+    Full,
+    /// The block takes no more input from outside.
+    #[error("the block is closed")]
+    Closed,
+    /// The graph has not been started.
+    #[error("the graph is not started: call `start()` first")]
+    NotStarted,
+    /// The graph failed or was cancelled.
+    #[error(transparent)]
+    Stopped(Error),
+}
+
+/// An item that a block did not take, and why.
+pub struct SendError<T> {
+    /// The item, handed back.
+    pub item: T,
+    /// Why it was refused.
+    pub reason: Refusal,
+}
+
+impl<T> SendError<T> {
+    /// Whether the item could be sent later.
+    pub fn is_full(&self) -> bool {
+        matches!(self.reason, Refusal::Full)
+    }
+}
+
+impl<T> fmt::Debug for SendError<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SendError").field("reason", &self.reason).finish_non_exhaustive()
+    }
+}
+
+impl<T> fmt::Display for SendError<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.reason.fmt(f)
+    }
+}
+
+impl<T> StdError for SendError<T> {
+    fn source(&self) -> Option<&(dyn StdError + 'static)> {
+        self.reason.source()
+    }
+}

@@ -1,0 +1,43 @@
+use super::buffer::relay;
+use crate::{
+    Block, Handle, Scope,
+    engine::{assembly::Assembly, outbox::CopyToAll},
+    stage::{Bound, capacity_options},
+};
+
+/// Gives every link a copy of each item, and loses nothing. For TPL's lossy kind, see
+/// [`Latest`](crate::Latest).
+///
+/// - **Emits** each item to every link that wants it. A link made later gets later items only.
+/// - **Pushes back** when its slowest link is a whole capacity behind.
+/// - **Completes** when its input has, and every link has taken its copies.
+#[must_use = "a block does nothing until it is added to a graph"]
+pub struct Broadcast<T> {
+    bound: Bound<T>,
+}
+
+impl<T: Clone> Broadcast<T> {
+    /// A broadcast with the default capacity. Items are cloned as they are delivered, so wrap
+    /// large ones in an `Arc`.
+    pub fn new() -> Self {
+        Self { bound: Bound::default() }
+    }
+
+    capacity_options!(T);
+}
+
+impl<T: Clone> Default for Broadcast<T> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<T: Clone + Send + 'static> Block for Broadcast<T> {
+    type Handle = Handle<T, T>;
+
+    fn add_to(self, scope: &Scope, name: &str) -> Self::Handle {
+        let mut assembly = Assembly::new(scope, name, "broadcast");
+        assembly.set_capacity(self.bound.capacity, "parallelism", 1);
+        relay(assembly, self.bound.into_inbox(1), CopyToAll::default())
+    }
+}

@@ -1,0 +1,138 @@
+//! The inputs of blocks that only move items, and so need no worker of the user's.
+
+use crate::{
+    Input,
+    engine::{
+        inbox::{AnyInbox, Inbox, Request, Seat, Task},
+        load::Load,
+        run::Run,
+    },
+};
+use std::{
+    future::poll_fn,
+    mem,
+    sync::Arc,
+    task::{Context, Poll, ready},
+};
+
+/// One input, and the items taken from it so far, which still count against its capacity.
+pub(super) struct Side<T> {
+    inbox: Arc<Inbox<T>>,
+    seat: Seat,
+    incoming: Run<T>,
+    pub items: Run<T>,
+    has_ended: bool,
+    flush_requested: bool,
+    gives_way: bool,
+}
+
+impl<T> Side<T> {
+    pub fn new(input: &Input<T>) -> Self {
+        Self {
+            inbox: input.inbox.clone(),
+            seat: Seat::new(0),
+            incoming: Run::default(),
+            items: Run::default(),
+            has_ended: false,
+            flush_requested: false,
+            gives_way: false,
+        }
+    }
+
+    /// Waits for more `items` or a request to flush, or gives `false` at the end of the input.
+    pub async fn next_run(&mut self) -> bool {
+        poll_fn(|cx| self.poll_run(cx)).await
+    }
+
+    fn poll_run(&mut self, cx: &mut Context<'_>) -> Poll<bool> {
+        while !self.has_ended {
+            // After a run the blocks downstream get their turn, however fast the sender is.
+            let most = if mem::take(&mut self.gives_way) { 0 } else { usize::MAX };
+            let request = Request { most, overdue: None };
+            match ready!(self.inbox.poll_task(&mut self.seat, &mut self.incoming, request, cx)) {
+                Task::Run { .. } => {
+                    self.items.append(&mut self.incoming);
+                    self.gives_way = true;
+                    return Poll::Ready(true);
+                }
+                Task::Flush(_) => {
+                    self.flush_requested = true;
+                    return Poll::Ready(true);
+                }
+                Task::End => self.has_ended = true,
+            }
+        }
+        Poll::Ready(false)
+    }
+}
+
+impl<T> Drop for Side<T> {
+    fn drop(&mut self) {
+        self.inbox.node.discard(mem::take(&mut self.items));
+    }
+}
+
+/// A [`Side`] of any item type.
+pub(super) trait AnySide: Send {
+    /// Takes what has arrived, and gives whether anything has changed. If not, this task is woken
+    /// when it does.
+    fn fill(&mut self, cx: &mut Context<'_>) -> bool;
+
+    fn len(&self) -> usize;
+
+    fn has_ended(&self) -> bool;
+
+    fn take_flush_request(&mut self) -> bool;
+
+    /// The load of the first `count` items.
+    fn load_of(&self, count: usize) -> Load;
+
+    fn inbox(&self) -> &dyn AnyInbox;
+
+    /// Drops the items taken so far, and gives their load.
+    fn discard(&mut self) -> Load;
+}
+
+impl<T: Send> AnySide for Side<T> {
+    fn fill(&mut self, cx: &mut Context<'_>) -> bool {
+        !self.has_ended && self.poll_run(cx).is_ready()
+    }
+
+    fn len(&self) -> usize {
+        self.items.len()
+    }
+
+    fn has_ended(&self) -> bool {
+        self.has_ended
+    }
+
+    fn take_flush_request(&mut self) -> bool {
+        mem::take(&mut self.flush_requested)
+    }
+
+    fn load_of(&self, count: usize) -> Load {
+        match self.items.is_plain() {
+            true => Load::units(count as u64),
+            false => self.items.iter().take(count).fold(Load::NONE, |sum, (_, load)| sum + load),
+        }
+    }
+
+    fn inbox(&self) -> &dyn AnyInbox {
+        &*self.inbox
+    }
+
+    fn discard(&mut self) -> Load {
+        let load = self.items.load();
+        self.inbox.node.discard(mem::take(&mut self.items));
+        load
+    }
+}
+
+/// Waits until any of the sides has more items or has ended.
+pub(super) async fn fill_any(sides: &mut [&mut dyn AnySide]) {
+    poll_fn(|cx| {
+        let changed = sides.iter_mut().fold(false, |changed, side| side.fill(cx) | changed);
+        if changed { Poll::Ready(()) } else { Poll::Pending }
+    })
+    .await;
+}

@@ -1,0 +1,51 @@
+//! An actor-based dataflow engine, modelled on .NET's TPL Dataflow.
+//!
+//! A [`Graph`] holds blocks that are linked output to input. Each block is an actor with its own
+//! capacity and parallelism. Order is kept, completion follows the links, and a failure reaches
+//! everyone.
+//!
+//! ```
+//! use millpond_blocks::{Action, Batch, Buffer, Graph, Transform};
+//!
+//! # #[tokio::main]
+//! # async fn main() -> anyhow::Result<()> {
+//! let graph = Graph::new("squares");
+//! let numbers = graph.add("numbers", Buffer::new());
+//! numbers
+//!     .then("square", Transform::new(|n: u64| Ok(n * n)).parallelism(2))
+//!     .then("batch", Batch::new(100))
+//!     .then("print", Action::new(|squares: Vec<u64>| Ok(println!("{squares:?}"))));
+//!
+//! graph.start()?;
+//! numbers.send_all(1..=1000).await?;
+//! numbers.complete();
+//! println!("{}", graph.completion().await?);
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | run code on each item | [`Transform`], [`TransformMany`], [`Action`], and the options of [`Stage`] |
+//! | bring items in | [`Handle::send`], [`Source`] |
+//! | take items out | [`Output::receiver`], [`Discard`] |
+//! | queue and group | [`Buffer`], [`Batch`], [`Join`], [`BatchedJoin`] |
+//! | copy | [`Broadcast`], [`Latest`], [`WriteOnce`] |
+//! | write a block | [`Worker`], [`Composite`] |
+//! | see what happens | [`Graph::report`], [`Graph::snapshot`] |
+//! | unit-test a block | the `testkit` module, behind the feature of that name |
+
+mod engine;
+mod error;
+mod kinds;
+mod observe;
+mod stage;
+#[cfg(feature = "testkit")]
+pub mod testkit;
+mod wiring;
+
+pub use error::{Error, Mistake, Panic, Problem, Refusal, SendError};
+pub use kinds::*;
+pub use observe::*;
+pub use stage::*;
+pub use wiring::*;

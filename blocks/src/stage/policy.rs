@@ -1,0 +1,208 @@
+//! What goes round a call: a rate limit, a timeout, retries, and a way out for errors.
+
+use super::{Emitter, Ending, Retry, Worker, auto::AutoParallelism, rate::RateLimit, runner::Shared};
+use crate::engine::{
+    outbox::{Outbox, Progress},
+    run::Run,
+};
+use std::{
+    future::poll_fn,
+    pin::pin,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    task::Poll,
+    time::Duration,
+};
+use tokio::time::{Instant, sleep, sleep_until};
+
+/// An item that could not be handled, from [`Handle::dead_letters`](crate::Handle::dead_letters).
+#[derive(Debug)]
+pub struct DeadLetter<T> {
+    /// The item as it was accepted.
+    pub item: T,
+    /// The error of its last attempt.
+    pub error: anyhow::Error,
+}
+
+/// The error of an attempt that outlasted the block's [`timeout`](crate::Stage::timeout).
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+#[error("timed out after {0:?}")]
+pub struct TimedOut(pub Duration);
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum OnError {
+    #[default]
+    Fail,
+    Skip,
+    DeadLetter,
+}
+
+pub(super) struct Policy<T> {
+    pub retry: Option<Retry>,
+    pub timeout: Option<Duration>,
+    pub rate: Option<RateLimit>,
+    pub auto: Option<AutoParallelism>,
+    pub on_error: OnError,
+    pub dead_letters: Option<Arc<Outbox<DeadLetter<T>>>>,
+    /// Set by the options that need an item again after an attempt has consumed it.
+    pub copy: Option<fn(&T) -> T>,
+}
+
+impl<T> Default for Policy<T> {
+    fn default() -> Self {
+        Self {
+            retry: None,
+            timeout: None,
+            rate: None,
+            auto: None,
+            on_error: OnError::Fail,
+            dead_letters: None,
+            copy: None,
+        }
+    }
+}
+
+impl<T: Send + 'static> Policy<T> {
+    pub fn is_needed(&self) -> bool {
+        self.retry.is_some()
+            || self.timeout.is_some()
+            || self.rate.is_some()
+            || self.auto.is_some()
+            || self.on_error != OnError::Fail
+    }
+
+    pub async fn handle<W: Worker<Input = T>>(
+        &self,
+        mut item: T,
+        shared: &Shared<W>,
+        worker: &mut Option<W>,
+        out: &mut Emitter<W::Output>,
+    ) -> anyhow::Result<()> {
+        let node = &shared.inbox.node;
+        let results_before = out.results_so_far();
+        let mut attempt = 0;
+        loop {
+            attempt += 1;
+            if let Some(turn) = self.rate.as_ref().and_then(RateLimit::book_turn) {
+                wait(out, turn.duration_since(Instant::now())).await?;
+            }
+            let spare = self.copy.map(|copy| copy(&item));
+            let result = self.attempt(item, shared, worker, out).await;
+            if let Some(auto) = &self.auto {
+                auto.record(result.is_ok(), node);
+            }
+            let error = match result {
+                Err(error) if !out.stopped => error,
+                settled => return settled,
+            };
+
+            // Results cannot be taken back, so an attempt that made some is never repeated.
+            let retry = self.retry.as_ref().filter(|_| out.results_so_far() == results_before);
+            let delay = retry.and_then(|retry| retry.delay_after(attempt, &error));
+            if delay.is_some() || self.on_error != OnError::Fail {
+                self.retire_if_spoilt(worker, out).await?;
+            }
+            match (delay, spare) {
+                (Some(delay), Some(spare)) => {
+                    tracing::debug!(attempt, ?delay, "will try again: {error:#}");
+                    node.counters.retries.fetch_add(1, Relaxed);
+                    wait(out, delay).await?;
+                    item = spare;
+                }
+                (_, spare) => return self.give_up(spare, error, shared, out),
+            }
+        }
+    }
+
+    async fn attempt<W: Worker<Input = T>>(
+        &self,
+        item: T,
+        shared: &Shared<W>,
+        worker: &mut Option<W>,
+        out: &mut Emitter<W::Output>,
+    ) -> anyhow::Result<()> {
+        let Some(limit) = self.timeout else {
+            return shared.built(worker).await?.handle(item, out).await;
+        };
+        let stalled = out.stalled.clone();
+        with_timeout(limit, &stalled, async { shared.built(worker).await?.handle(item, out).await }).await
+    }
+
+    async fn retire_if_spoilt<W: Worker>(
+        &self,
+        worker: &mut Option<W>,
+        out: &mut Emitter<W::Output>,
+    ) -> anyhow::Result<()> {
+        let rebuilds = W::REBUILD_AFTER_ERROR && (self.retry.is_some() || self.timeout.is_some());
+        // Items that a worker holds would go with it.
+        match worker.take_if(|_| rebuilds && !out.holds_items()) {
+            Some(mut spoilt) => spoilt.finish(Ending::Failed, out).await,
+            None => Ok(()),
+        }
+    }
+
+    fn give_up<W: Worker<Input = T>>(
+        &self,
+        item: Option<T>,
+        error: anyhow::Error,
+        shared: &Shared<W>,
+        out: &mut Emitter<W::Output>,
+    ) -> anyhow::Result<()> {
+        if self.on_error == OnError::Fail {
+            return Err(error);
+        }
+        shared.inbox.node.counters.failed.fetch_add(1, Relaxed);
+        let load = out.skip_input();
+        match self.dead_letters.as_ref().zip(item) {
+            Some((dead_letters, item)) => {
+                let mut letter = Run::default();
+                letter.push(DeadLetter { item, error }, load);
+                dead_letters.publish(&mut letter, Progress::default());
+            }
+            None => tracing::warn!("skipped an item: {error:#}"),
+        }
+        Ok(())
+    }
+}
+
+/// Waits before an attempt, and then for the end of any pause that began meanwhile.
+async fn wait<T: Send + 'static>(out: &mut Emitter<T>, delay: Duration) -> anyhow::Result<()> {
+    if !delay.is_zero() {
+        out.wait_unless_stopped(sleep(delay)).await?;
+    }
+    Ok(out.may_proceed().await?)
+}
+
+/// Time that the call spends `stalled`, waiting for room to emit, is not its own and is not counted.
+async fn with_timeout(
+    limit: Duration,
+    stalled: &AtomicBool,
+    call: impl Future<Output = anyhow::Result<()>>,
+) -> anyhow::Result<()> {
+    let mut call = pin!(call);
+    let mut deadline = Instant::now().checked_add(limit);
+    let mut timer = pin!(None);
+    let mut stalled_since: Option<Instant> = None;
+    poll_fn(|cx| {
+        if let Some(since) = stalled_since.take() {
+            deadline = deadline.and_then(|deadline| deadline.checked_add(since.elapsed()));
+            timer.set(None);
+        }
+        if let ready @ Poll::Ready(_) = call.as_mut().poll(cx) {
+            return ready;
+        }
+        if stalled.load(Relaxed) {
+            stalled_since = Some(Instant::now());
+            timer.set(None);
+            return Poll::Pending;
+        }
+        if timer.is_none() {
+            timer.set(deadline.map(sleep_until));
+        }
+        let expired = timer.as_mut().as_pin_mut().map_or(Poll::Pending, |timer| timer.poll(cx));
+        expired.map(|()| Err(TimedOut(limit).into()))
+    })
+    .await
+}

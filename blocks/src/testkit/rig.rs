@@ -1,0 +1,230 @@
+use super::gate;
+use crate::{
+    Error, Graph, Report,
+    engine::runtime::{Lane, Runtimes},
+};
+use futures::task::AtomicWaker;
+use std::{
+    future::poll_fn,
+    ops::Deref,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
+    },
+    task::Poll,
+    time::{Duration, Instant},
+};
+use tokio::runtime::{Builder, Handle, Runtime};
+
+/// A wait that takes this much virtual time is taken for a hang.
+const HORIZON: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+
+/// A sync call that takes this much real time, and is not at a gate, is taken for a hang.
+const LONGEST_SYNC_CALL: Duration = Duration::from_secs(20);
+
+/// A [`Graph`] in virtual time, with all of a graph's methods.
+///
+/// ```
+/// use millpond_blocks::{Source, Transform, testkit::Rig};
+///
+/// let rig = Rig::new();
+/// let mut doubles = rig.add("in", Source::new([1, 2])).then("double", Transform::new(|n: u32| Ok(n * 2))).receiver();
+/// rig.start()?;
+/// assert_eq!(rig.wait(doubles.recv())?, Some(2));
+/// # anyhow::Ok(())
+/// ```
+pub struct Rig {
+    graph: Graph,
+    runtime: Runtime,
+    /// Blocking threads come from a second runtime, since they would stop the first one's clock.
+    threads: Option<Runtime>,
+    idleness: Arc<Idleness>,
+}
+
+/// Tells when nothing can happen any more without the clock or the test.
+struct Idleness {
+    lane: Arc<Lane>,
+    threads_at_gates: Arc<AtomicUsize>,
+    is_idle: AtomicBool,
+    has_overrun: AtomicBool,
+    watcher: AtomicWaker,
+    /// Set when the future that the test waits on is woken, perhaps by another thread.
+    test_is_woken: AtomicBool,
+    test: AtomicWaker,
+}
+
+impl Idleness {
+    /// Runs when the runtime has no task to run, before it moves the clock.
+    fn before_park(&self) {
+        let runtime = Handle::current().metrics();
+        let started = Instant::now();
+        loop {
+            let threads_are_still = self.lane.threads_in_use() <= self.threads_at_gates.load(SeqCst);
+            if runtime.global_queue_depth() > 0 || self.test_is_woken.load(SeqCst) {
+                return;
+            }
+            if threads_are_still {
+                self.is_idle.store(true, SeqCst);
+                return self.watcher.wake();
+            }
+            match started.elapsed() {
+                waited if waited < Duration::from_millis(1) => std::thread::yield_now(),
+                waited if waited < LONGEST_SYNC_CALL => std::thread::sleep(Duration::from_micros(100)),
+                _ => {
+                    self.has_overrun.store(true, SeqCst);
+                    return self.test.wake();
+                }
+            }
+        }
+    }
+}
+
+impl std::task::Wake for Idleness {
+    fn wake(self: Arc<Self>) {
+        self.test_is_woken.store(true, SeqCst);
+        self.test.wake();
+    }
+}
+
+impl Rig {
+    /// An empty graph, with its clock at zero.
+    pub fn new() -> Self {
+        let graph = Graph::new("test");
+        let threads_at_gates = Arc::<AtomicUsize>::default();
+        let idleness = Arc::new(Idleness {
+            lane: graph.registry().lane.clone(),
+            threads_at_gates: threads_at_gates.clone(),
+            is_idle: false.into(),
+            has_overrun: false.into(),
+            watcher: AtomicWaker::new(),
+            test_is_woken: false.into(),
+            test: AtomicWaker::new(),
+        });
+        let hook = idleness.clone();
+        let runtime = Builder::new_current_thread()
+            .enable_time()
+            .start_paused(true)
+            .on_thread_park(move || hook.before_park())
+            .build();
+        let threads = Builder::new_current_thread()
+            .on_thread_start(move || gate::count_this_thread_in(threads_at_gates.clone()))
+            .build();
+        let [runtime, threads] = [runtime, threads].map(|built| built.expect("a runtime can be built"));
+        Self { graph, runtime, threads: Some(threads), idleness }
+    }
+
+    /// As [`Graph::start`], on the rig's runtime.
+    ///
+    /// # Errors
+    ///
+    /// The mistakes in the graph.
+    pub fn start(&self) -> Result<(), Error> {
+        let tasks = self.runtime.handle().clone();
+        let threads = self.threads.as_ref().map_or_else(|| tasks.clone(), |threads| threads.handle().clone());
+        self.graph.registry().start(Runtimes { tasks, threads })
+    }
+
+    /// Runs the graph until `future` is ready, moving the clock whenever nothing else can happen.
+    ///
+    /// # Panics
+    ///
+    /// If it never would be, with what each block is waiting for.
+    #[track_caller]
+    pub fn wait<F: Future>(&self, future: F) -> F::Output {
+        match self.run(async { tokio::time::timeout(HORIZON, future).await }) {
+            Ok(output) => output,
+            Err(_) => self.hang("this wait would never end"),
+        }
+    }
+
+    #[track_caller]
+    fn run<F: Future>(&self, future: F) -> F::Output {
+        let idleness = &self.idleness;
+        let waker = std::task::Waker::from(idleness.clone());
+        let mut future = std::pin::pin!(future);
+        let output = self.runtime.block_on(poll_fn(|cx| {
+            idleness.test.register(cx.waker());
+            idleness.test_is_woken.store(false, SeqCst);
+            if idleness.has_overrun.swap(false, SeqCst) {
+                return Poll::Ready(None);
+            }
+            future.as_mut().poll(&mut std::task::Context::from_waker(&waker)).map(Some)
+        }));
+        match output {
+            Some(output) => output,
+            None => self.hang("a sync call has not returned; hold calls with a `Gate`"),
+        }
+    }
+
+    #[track_caller]
+    fn hang(&self, what: &str) -> ! {
+        panic!("{what}:\n{}", self.graph.snapshot().waits())
+    }
+
+    /// Runs the graph until nothing more can happen, without moving the clock.
+    #[track_caller]
+    pub fn settle(&self) {
+        self.idleness.is_idle.store(false, SeqCst);
+        self.run(poll_fn(|cx| {
+            if self.idleness.is_idle.load(SeqCst) {
+                return Poll::Ready(());
+            }
+            self.idleness.watcher.register(cx.waker());
+            Poll::Pending
+        }));
+    }
+
+    /// Moves the clock on, and runs the graph through everything that falls due.
+    #[track_caller]
+    pub fn advance(&self, time: Duration) {
+        self.run(async { tokio::time::sleep(time).await });
+        self.settle();
+    }
+
+    /// The virtual time since the graph started, or until it ended.
+    pub fn elapsed(&self) -> Duration {
+        self.graph.registry().roster().elapsed
+    }
+
+    /// Runs `future` in the background, for a sender or a reader that is to be left waiting.
+    pub fn spawn<F>(&self, future: F) -> tokio::task::JoinHandle<F::Output>
+    where
+        F: Future<Output: Send + 'static> + Send + 'static,
+    {
+        self.runtime.spawn(future)
+    }
+
+    /// Waits for the graph's [`completion`](Graph::completion).
+    ///
+    /// # Errors
+    ///
+    /// Why the graph did not complete.
+    #[track_caller]
+    pub fn outcome(&self) -> Result<Report, Error> {
+        self.wait(self.graph.completion())
+    }
+}
+
+impl Default for Rig {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Deref for Rig {
+    type Target = Graph;
+
+    fn deref(&self) -> &Graph {
+        &self.graph
+    }
+}
+
+impl Drop for Rig {
+    /// Does not wait for calls that are still held, so that a failing test ends.
+    fn drop(&mut self) {
+        self.graph.cancel();
+        if let Some(threads) = self.threads.take() {
+            threads.shutdown_background();
+        }
+    }
+}

@@ -1,0 +1,164 @@
+use crate::{
+    Block, Error, Link, LinkOptions, Problem, Receiver, Scope, Target,
+    engine::{
+        actor,
+        assembly::{Member, sizing_problem},
+        graph::{Edge, EdgeTarget},
+        inbox::Control,
+        outbox::{Exit, Outbox},
+    },
+};
+use std::{fmt, sync::Arc};
+
+/// One output of a block, which also controls the block. It is cheap to clone, and can be used from
+/// any thread. A [`Handle`](crate::Handle) has all of these methods.
+pub struct Output<T> {
+    pub(crate) outbox: Arc<Outbox<T>>,
+    /// Which of the block's outboxes this is.
+    pub(crate) index: usize,
+    pub(crate) scope: Scope,
+    /// The block, or all the blocks of a composite.
+    pub(crate) members: Arc<[Arc<Member>]>,
+}
+
+impl<T> Output<T> {
+    pub(crate) fn new(outbox: Arc<Outbox<T>>, scope: Scope, member: Arc<Member>) -> Self {
+        Self { outbox, index: 0, scope, members: Arc::new([member]) }
+    }
+
+    /// Another output of the same block.
+    pub(crate) fn sibling<U>(&self, outbox: Arc<Outbox<U>>, index: usize) -> Output<U> {
+        Output { outbox, index, scope: self.scope.clone(), members: self.members.clone() }
+    }
+}
+
+impl<T: Send + 'static> Output<T> {
+    /// The name of the block that this output belongs to.
+    pub fn name(&self) -> &str {
+        &self.outbox.node.name
+    }
+
+    /// Adds a block, links this output to it, and gives the new block's handle.
+    pub fn then<B>(&self, name: impl AsRef<str>, block: B) -> B::Handle
+    where
+        B: Block<Handle: Target<T>>,
+    {
+        let next = self.scope.add(name, block);
+        self.link_to(&next);
+        next
+    }
+
+    /// Makes a plain link. Plain links that have room take turns at the items that no filter matches.
+    pub fn link_to(&self, target: &impl Target<T>) -> Link {
+        self.link_with(target, LinkOptions::new())
+    }
+
+    /// Makes a filtered link. An item goes to the first such link that accepts it, and waits for
+    /// room there. An item that no link takes fails the block.
+    pub fn link_if(&self, target: &impl Target<T>, filter: impl Fn(&T) -> bool + Send + 'static) -> Link {
+        self.link_with(target, LinkOptions::new().filter(filter))
+    }
+
+    /// Makes a link with a filter, a limit on its items, or as feedback.
+    ///
+    /// A mistake, such as a cycle, is named by [`Graph::start`](crate::Graph::start). In a running
+    /// graph it is the graph's failure.
+    pub fn link_with(&self, target: &impl Target<T>, options: LinkOptions<T>) -> Link {
+        let inbox = &target.input().inbox;
+        let source = &self.outbox.node;
+        let end = EdgeTarget { node: inbox.node.clone(), inbox: inbox.clone() };
+        let mut edge = Edge::new(source.clone(), self.index, Some(end));
+        (edge.feedback, edge.filtered) = (options.feedback, options.filter.is_some());
+        let edge = Arc::new(edge);
+
+        if !inbox.node.graph.ptr_eq(&source.graph) {
+            edge.disown();
+            let mistake = source.mistake(Problem::OtherGraph(inbox.node.name.clone()));
+            let graphs = [&source.graph, &inbox.node.graph].into_iter().filter_map(|graph| graph.upgrade());
+            graphs.for_each(|graph| graph.note(mistake.clone()));
+        } else if options.limit == Some(0) {
+            edge.disown();
+            self.scope.graph.note(source.mistake(Problem::Zero("link limit")));
+        } else if self.scope.graph.link(&edge) {
+            let exit = Exit::to_block(edge.clone(), inbox.clone());
+            self.outbox.attach(exit.restricted(options.filter, options.limit));
+        }
+        Link { edge }
+    }
+
+    /// Makes a plain link to a reader. Items stay in the block, and count against its capacity,
+    /// until they are read. Dropping the receiver removes the link.
+    pub fn receiver(&self) -> Receiver<T> {
+        let edge = Arc::new(Edge::new(self.outbox.node.clone(), self.index, None));
+        self.scope.graph.link(&edge);
+        self.outbox.attach(Exit::to_reader(edge.clone()));
+        Receiver::new(self.outbox.clone(), edge)
+    }
+
+    /// Waits until the block has ended, its results have been delivered and its code has stopped.
+    ///
+    /// # Errors
+    ///
+    /// The graph's error if it stopped before this block was done, or [`Error::NotStarted`].
+    pub async fn completion(&self) -> Result<(), Error> {
+        if self.scope.graph.is_unstarted() {
+            return Err(Error::NotStarted);
+        }
+        let mut outcome = Ok(());
+        for member in self.members.iter() {
+            outcome = outcome.and(member.node.outcome.wait().await.clone());
+        }
+        outcome
+    }
+
+    /// Has a [`Batch`](crate::Batch) emit what it has accepted so far, without waiting for more.
+    /// For a block of your own this calls [`Worker::flush`](crate::Worker::flush).
+    pub fn flush(&self) {
+        let inboxes = self.members.iter().flat_map(|member| &member.inboxes);
+        inboxes.for_each(|inbox| inbox.control(Control::Flush));
+    }
+
+    /// Starts no more calls until [`resume`](Self::resume). Running calls finish, and the block
+    /// still accepts items up to its capacity.
+    pub fn pause(&self) {
+        self.members.iter().for_each(|member| self.scope.graph.set_paused(member, true));
+    }
+
+    /// Ends a [`pause`](Self::pause).
+    pub fn resume(&self) {
+        self.members.iter().for_each(|member| self.scope.graph.set_paused(member, false));
+    }
+
+    /// Changes how many calls may run at once. Calls above a lower limit finish first.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Invalid`] if `parallelism` is zero or above the block's capacity, or if the block
+    /// has none to set. The graph goes on as it was.
+    pub fn set_parallelism(&self, parallelism: usize) -> Result<(), Error> {
+        let invalid = |member: &Member, problem| Err(Error::Invalid(vec![member.node.mistake(problem)]));
+        let resizable = || self.members.iter().filter(|member| member.resizable);
+        if resizable().next().is_none() {
+            return invalid(&self.members[0], Problem::FixedParallelism);
+        }
+        for member in resizable() {
+            if let Some(problem) = sizing_problem(member.capacity, "parallelism", parallelism) {
+                return invalid(member, problem);
+            }
+        }
+        resizable().for_each(|member| member.node.actor.do_send(actor::Resize(parallelism)));
+        Ok(())
+    }
+}
+
+impl<T> Clone for Output<T> {
+    fn clone(&self) -> Self {
+        self.sibling(self.outbox.clone(), self.index)
+    }
+}
+
+impl<T> fmt::Debug for Output<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Output").field(&self.outbox.node.name).finish()
+    }
+}

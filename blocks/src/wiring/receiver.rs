@@ -1,0 +1,148 @@
+use super::input::block_on;
+use crate::{
+    Error,
+    engine::{graph::Edge, outbox::Outbox},
+};
+use futures::Stream;
+use std::{
+    fmt,
+    future::poll_fn,
+    pin::Pin,
+    sync::Arc,
+    task::{Context, Poll, ready},
+};
+
+/// Reads a block's results, from [`Output::receiver`](crate::Output::receiver).
+///
+/// It is also a [`Stream`], which gives a failure once and then ends.
+#[must_use = "dropping a receiver removes its link"]
+pub struct Receiver<T> {
+    outbox: Arc<Outbox<T>>,
+    edge: Arc<Edge>,
+    is_waiting: bool,
+    stream_has_failed: bool,
+}
+
+/// What [`Receiver::try_recv`] found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TryRecv<T> {
+    /// The next result.
+    Item(T),
+    /// Nothing yet.
+    Empty,
+    /// The block has completed, and every result has been read.
+    Completed,
+}
+
+impl<T> Receiver<T> {
+    pub(super) fn new(outbox: Arc<Outbox<T>>, edge: Arc<Edge>) -> Self {
+        Self { outbox, edge, is_waiting: false, stream_has_failed: false }
+    }
+
+    /// The next result, or `None` once the block has completed.
+    ///
+    /// # Errors
+    ///
+    /// If the graph fails or is cancelled, the results that were delivered come first, and then
+    /// the graph's error on every call.
+    ///
+    /// # Cancel safety
+    ///
+    /// A `recv` that is dropped has taken nothing, so `select!` can choose between receivers.
+    pub async fn recv(&mut self) -> Result<Option<T>, Error> {
+        let mut next = None;
+        self.read(1, |item| next = Some(item)).await?;
+        Ok(next)
+    }
+
+    /// Waits for a result, then adds up to `limit` that are ready to `buffer`. Gives how many it
+    /// added, which is 0 only once the block has completed, or if `limit` is 0.
+    ///
+    /// Errors and cancel safety are those of [`recv`](Self::recv).
+    pub async fn recv_many(&mut self, buffer: &mut Vec<T>, limit: usize) -> Result<usize, Error> {
+        if limit == 0 {
+            return Ok(0);
+        }
+        self.read(limit, |item| buffer.push(item)).await
+    }
+
+    /// The next result if there is one now. Errors are those of [`recv`](Self::recv).
+    pub fn try_recv(&mut self) -> Result<TryRecv<T>, Error> {
+        let mut next = None;
+        match self.outbox.poll_read(&self.edge, 1, |item| next = Some(item), None)? {
+            Poll::Ready(_) => Ok(next.map_or(TryRecv::Completed, TryRecv::Item)),
+            Poll::Pending => Ok(TryRecv::Empty),
+        }
+    }
+
+    /// As [`recv`](Self::recv), for a thread that is not running async code. It blocks the thread.
+    pub fn blocking_recv(&mut self) -> Result<Option<T>, Error> {
+        block_on(self.recv())
+    }
+
+    async fn read(&mut self, most: usize, mut take: impl FnMut(T)) -> Result<usize, Error> {
+        let reading = Reading(self);
+        poll_fn(|cx| reading.0.poll_read(most, &mut take, cx)).await
+    }
+
+    fn poll_read(
+        &mut self,
+        most: usize,
+        mut take: impl FnMut(T),
+        cx: &mut Context<'_>,
+    ) -> Poll<Result<usize, Error>> {
+        let budget = ready!(tokio::task::coop::poll_proceed(cx));
+        let (outbox, lane) = (&self.outbox, &self.outbox.node.lane);
+        if !self.is_waiting && lane.edge_may_spin() {
+            let publications = outbox.publications();
+            if let found @ Poll::Ready(_) = outbox.poll_read(&self.edge, most, &mut take, None) {
+                budget.made_progress();
+                return found;
+            }
+            lane.spin_at_edge(|| outbox.publications() != publications);
+        }
+        let found = outbox.poll_read(&self.edge, most, take, Some(cx.waker()));
+        self.is_waiting = found.is_pending();
+        if found.is_ready() {
+            budget.made_progress();
+        }
+        found
+    }
+}
+
+/// Withdraws a reader's claim on the next item when its future is dropped.
+struct Reading<'a, T>(&'a mut Receiver<T>);
+
+impl<T> Drop for Reading<'_, T> {
+    fn drop(&mut self) {
+        if std::mem::take(&mut self.0.is_waiting) {
+            self.0.outbox.stop_reading(&self.0.edge);
+        }
+    }
+}
+
+impl<T> Stream for Receiver<T> {
+    type Item = Result<T, Error>;
+
+    fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        if self.stream_has_failed {
+            return Poll::Ready(None);
+        }
+        let mut next = None;
+        let result = ready!(self.poll_read(1, |item| next = Some(item), cx));
+        self.stream_has_failed = result.is_err();
+        Poll::Ready(result.map(|_| next).transpose())
+    }
+}
+
+impl<T> Drop for Receiver<T> {
+    fn drop(&mut self) {
+        self.outbox.remove_reader(&self.edge);
+    }
+}
+
+impl<T> fmt::Debug for Receiver<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Receiver").field(&self.outbox.node.name).finish()
+    }
+}

@@ -1,0 +1,2 @@
+//! x
+pub use millpond_blocks::*;
