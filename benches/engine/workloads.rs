@@ -7,7 +7,7 @@ use crate::{
 use anyhow::{Context, Result};
 use futures::FutureExt;
 use millpond::{Batch, Buffer, Graph, Handle, Transform, TransformMany};
-use std::time::Duration;
+use std::{fmt::Write, time::Duration};
 
 pub const ALL: &[Workload] = &[
     Workload::new("action", 5_000_000, Some(8.0), |n| action(n, Some(CAPACITY)).boxed()),
@@ -115,6 +115,13 @@ async fn many(items: u64) -> Result<u64> {
     through(TransformMany::new(sixteen).capacity(CAPACITY), items).await
 }
 
+/// One allocation for each line, as C#'s interpolation makes.
+fn line(id: u64) -> String {
+    let mut line = String::with_capacity(24);
+    _ = write!(line, "{id}|customer-{id}");
+    line
+}
+
 async fn text(items: u64) -> Result<u64> {
     let parse = |line: String| {
         let (id, name) = line.split_once('|').context("no bar")?;
@@ -124,7 +131,7 @@ async fn text(items: u64) -> Result<u64> {
     let graph = Graph::new("bench");
     let head = graph.add("parse", Transform::new(parse).capacity(CAPACITY));
     let tail = head.then("score", Transform::new(score).capacity(CAPACITY));
-    fold_all(&graph, &head, &tail, (0..items).map(|i| format!("{i}|customer-{i}"))).await
+    fold_all(&graph, &head, &tail, (0..items).map(line)).await
 }
 
 async fn ordered(items: u64, rounds: u32) -> Result<u64> {

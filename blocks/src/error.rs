@@ -88,7 +88,9 @@ pub struct Mistake {
 #[non_exhaustive]
 pub enum Problem {
     /// Nothing takes the block's results.
-    #[error("has an output that goes nowhere: link it, take a `receiver()`, or end it in `Discard`")]
+    #[error(
+        "has an output that goes nowhere: link it, take a `receiver()`, or end it in `Discard`"
+    )]
     UnlinkedOutput,
     /// Nothing takes the block's dead letters.
     #[error("has dead letters that go nowhere: link `dead_letters()`")]

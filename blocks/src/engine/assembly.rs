@@ -106,7 +106,8 @@ impl Assembly {
     pub fn outbox<T: Send + 'static>(&mut self, options: OutboxOptions<T>) -> Arc<Outbox<T>> {
         let index = self.member.outboxes.len();
         if TypeId::of::<T>() != TypeId::of::<Nothing>() {
-            let problem = if index == 0 { Problem::UnlinkedOutput } else { Problem::UnlinkedDeadLetters };
+            let problem =
+                if index == 0 { Problem::UnlinkedOutput } else { Problem::UnlinkedDeadLetters };
             self.member.required_links.push((index, problem));
         }
         let outbox = Outbox::new(self.node(), options);
@@ -118,7 +119,11 @@ impl Assembly {
     pub fn finish<T>(self, results: Arc<Outbox<T>>, recruiter: Recruiter) -> Output<T> {
         let member = Arc::new(self.member);
         let graph = &self.scope.graph;
-        graph.add(member.clone(), BlockActor::new(member.clone(), graph.clone(), recruiter), self.mailbox);
+        graph.add(
+            member.clone(),
+            BlockActor::new(member.clone(), graph.clone(), recruiter),
+            self.mailbox,
+        );
         Output::new(results, self.scope, member)
     }
 
@@ -143,7 +148,11 @@ impl Assembly {
 }
 
 /// What is wrong with a capacity, if it has to hold `needed` items for the sake of `option`.
-pub(crate) fn sizing_problem(capacity: Capacity, option: &'static str, needed: usize) -> Option<Problem> {
+pub(crate) fn sizing_problem(
+    capacity: Capacity,
+    option: &'static str,
+    needed: usize,
+) -> Option<Problem> {
     match capacity {
         Capacity::Items(0) | Capacity::Size(0) => Some(Problem::Zero("capacity")),
         _ if needed == 0 => Some(Problem::Zero(option)),

@@ -10,6 +10,7 @@ pub(crate) mod assembly;
 pub(crate) mod graph;
 pub(crate) mod inbox;
 pub(crate) mod load;
+pub(crate) mod lock;
 pub(crate) mod node;
 pub(crate) mod outbox;
 pub(crate) mod run;

@@ -1,9 +1,9 @@
 //! A block's identity, and the signals that its workers read without a lock.
 
 use super::{actor::BlockActor, graph::Registry, runtime::Lane};
+use crate::engine::lock::Lock;
 use crate::{Error, Mistake, Problem};
 use actix::Addr;
-use parking_lot::Mutex;
 use std::{
     sync::{
         Arc, Weak,
@@ -68,7 +68,7 @@ pub(crate) struct Signals {
     cancelled: AtomicBool,
     paused: AtomicBool,
     stop_at: AtomicU64,
-    listeners: Mutex<Vec<Waker>>,
+    listeners: Lock<Vec<Waker>>,
 }
 
 impl Default for Signals {
@@ -78,7 +78,7 @@ impl Default for Signals {
             cancelled: false.into(),
             paused: false.into(),
             stop_at: Position::MAX.into(),
-            listeners: Mutex::default(),
+            listeners: Lock::default(),
         }
     }
 }

@@ -35,6 +35,9 @@ impl<T> Run<T> {
 
     #[inline]
     pub fn load(&self) -> Load {
+        if self.is_plain() {
+            return Load::units(self.items.len() as u64);
+        }
         let plain = Load::units((self.items.len() - self.loads.len()) as u64);
         self.loads.iter().fold(plain, |sum, &load| sum + load)
     }
@@ -62,6 +65,7 @@ impl<T> Run<T> {
         self.items.push_back(item);
     }
 
+    #[inline(never)]
     fn record(&mut self, load: Load) {
         self.loads.resize(self.items.len(), Load::ONE);
         self.loads.push_back(load);
@@ -71,6 +75,12 @@ impl<T> Run<T> {
     #[inline]
     pub fn pop_sparse(&mut self) -> Option<(T, Option<Load>)> {
         Some((self.items.pop_front()?, self.loads.pop_front()))
+    }
+
+    /// Takes the first item of a run that [is plain](Self::is_plain).
+    #[inline]
+    pub fn pop_plain(&mut self) -> Option<T> {
+        self.items.pop_front()
     }
 
     #[inline]
@@ -89,6 +99,17 @@ impl<T> Run<T> {
             self.loads.append(&mut other.loads);
         }
         self.items.append(&mut other.items);
+    }
+
+    /// As `append`, for items that are all [`Load::ONE`].
+    pub fn append_plain(&mut self, items: &mut Vec<T>) {
+        if self.items.is_empty() {
+            // Clearing rewinds the buffer, so that neither conversion moves anything.
+            self.items.clear();
+            *items = mem::replace(&mut self.items, mem::take(items).into()).into();
+        } else {
+            self.items.extend(items.drain(..));
+        }
     }
 
     /// Moves all of `other` to the front.

@@ -40,7 +40,11 @@ where
     type Output = Nothing;
 
     #[inline]
-    fn handle(&mut self, item: I, _: &mut Emitter<Nothing>) -> impl Future<Output = anyhow::Result<()>> + Send {
+    fn handle(
+        &mut self,
+        item: I,
+        _: &mut Emitter<Nothing>,
+    ) -> impl Future<Output = anyhow::Result<()>> + Send {
         std::future::ready((self.0.call)(item))
     }
 }

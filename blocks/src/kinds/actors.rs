@@ -24,7 +24,10 @@ impl Transform {
     }
 }
 
-fn reply_of<M>(actor: &Recipient<M>, message: M) -> impl Future<Output = anyhow::Result<M::Result>> + use<M>
+fn reply_of<M>(
+    actor: &Recipient<M>,
+    message: M,
+) -> impl Future<Output = anyhow::Result<M::Result>> + use<M>
 where
     M: Message<Result: Send> + Send + 'static,
 {

@@ -51,13 +51,15 @@ pub(super) fn relay<T: Send + 'static>(
     router: impl Router<T> + 'static,
 ) -> Handle<T, T> {
     let input = assembly.input(options);
-    let outbox = assembly.outbox(OutboxOptions { router: Box::new(router), ..assembly.outbox_options() });
+    let outbox =
+        assembly.outbox(OutboxOptions { router: Box::new(router), ..assembly.outbox_options() });
     let mut side = Side::new(&input);
     let results = outbox.clone();
     let output = assembly.finish_with_job(outbox, async move {
         while side.next_run().await {
             let progress = Progress::passing_on(side.items.load());
-            results.publish(&mut side.items, progress);
+            let settlement = results.publish_on_account(&mut side.items, progress);
+            side.release(settlement);
         }
     });
     Handle::new(input, output)

@@ -10,7 +10,9 @@ use std::{marker::PhantomData, sync::Arc};
 impl Source<Pull<std::iter::Empty<anyhow::Result<()>>>> {
     /// From a crossbeam channel, until all its senders have gone. Items stay in the channel until
     /// the block has room. It takes one blocking thread, which it gives up when the graph stops.
-    pub fn from_channel<T: Send + 'static>(channel: Receiver<T>) -> Source<impl Worker<Output = T>> {
+    pub fn from_channel<T: Send + 'static>(
+        channel: Receiver<T>,
+    ) -> Source<impl Worker<Output = T>> {
         Source::with_worker(Style::Pinned, channel, || FromChannel(PhantomData))
     }
 }
@@ -18,8 +20,13 @@ impl Source<Pull<std::iter::Empty<anyhow::Result<()>>>> {
 impl Action {
     /// Sends each item into a crossbeam channel, waiting while that is full. It fails if the
     /// receivers have gone, and drops its sender when the block ends.
-    pub fn to_channel<T: Send + 'static>(channel: Sender<T>) -> Stage<impl Worker<Input = T, Output = Nothing>> {
-        Stage::built_in("action", Style::Pinned, move || ToChannel { channel: channel.clone(), alarm: None })
+    pub fn to_channel<T: Send + 'static>(
+        channel: Sender<T>,
+    ) -> Stage<impl Worker<Input = T, Output = Nothing>> {
+        Stage::built_in("action", Style::Pinned, move || ToChannel {
+            channel: channel.clone(),
+            alarm: None,
+        })
     }
 }
 
@@ -86,7 +93,9 @@ impl<T: Send + 'static> Worker for ToChannel<T> {
         loop {
             match self.channel.try_send(item) {
                 Ok(()) => return Ok(()),
-                Err(TrySendError::Disconnected(_)) => return Err(anyhow!("the channel has no receiver")),
+                Err(TrySendError::Disconnected(_)) => {
+                    return Err(anyhow!("the channel has no receiver"));
+                }
                 Err(TrySendError::Full(refused)) => item = refused,
             }
             let alarm = self.alarm.get_or_insert_with(|| Alarm::new(out));

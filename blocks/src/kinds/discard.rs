@@ -39,7 +39,7 @@ impl<T: Send + 'static> Block for Discard<T> {
             while side.next_run().await {
                 let released = side.discard();
                 node.counters.dropped.fetch_add(released.items, Relaxed);
-                side.inbox().settle(Settlement { released, ..Settlement::default() });
+                side.release(Settlement { released, ..Settlement::default() });
             }
         });
         Handle::new(input, output)

@@ -117,6 +117,10 @@ async fn next_count(sides: &mut [&mut dyn AnySide], node: &Node) -> Option<usize
 /// Has an input count its share of some tuples at the tuples' weight.
 fn reweigh(side: &dyn AnySide, before: Load, after: Load) {
     if before != after {
-        side.inbox().settle(Settlement { charged: after, released: before, ..Settlement::default() });
+        side.inbox().settle(Settlement {
+            charged: after,
+            released: before,
+            ..Settlement::default()
+        });
     }
 }

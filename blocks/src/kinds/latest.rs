@@ -33,6 +33,10 @@ impl<T: Clone + Send + 'static> Block for Latest<T> {
     type Handle = Handle<T, T>;
 
     fn add_to(self, scope: &Scope, name: &str) -> Self::Handle {
-        relay(Assembly::new(scope, name, "latest"), Bound::default().into_inbox(1), Newest::default())
+        relay(
+            Assembly::new(scope, name, "latest"),
+            Bound::default().into_inbox(1),
+            Newest::default(),
+        )
     }
 }

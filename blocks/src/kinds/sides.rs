@@ -3,7 +3,7 @@
 use crate::{
     Input,
     engine::{
-        inbox::{AnyInbox, Inbox, Request, Seat, Task},
+        inbox::{AnyInbox, Inbox, Request, Seat, Settlement, Task},
         load::Load,
         run::Run,
     },
@@ -23,7 +23,8 @@ pub(super) struct Side<T> {
     pub items: Run<T>,
     has_ended: bool,
     flush_requested: bool,
-    gives_way: bool,
+    /// What the last run owes the inbox.
+    owes: Option<Settlement>,
 }
 
 impl<T> Side<T> {
@@ -35,7 +36,7 @@ impl<T> Side<T> {
             items: Run::default(),
             has_ended: false,
             flush_requested: false,
-            gives_way: false,
+            owes: None,
         }
     }
 
@@ -44,25 +45,31 @@ impl<T> Side<T> {
         poll_fn(|cx| self.poll_run(cx)).await
     }
 
+    #[inline]
     fn poll_run(&mut self, cx: &mut Context<'_>) -> Poll<bool> {
-        while !self.has_ended {
-            // After a run the blocks downstream get their turn, however fast the sender is.
-            let most = if mem::take(&mut self.gives_way) { 0 } else { usize::MAX };
-            let request = Request { most, overdue: None };
-            match ready!(self.inbox.poll_task(&mut self.seat, &mut self.incoming, request, cx)) {
-                Task::Run { .. } => {
-                    self.items.append(&mut self.incoming);
-                    self.gives_way = true;
-                    return Poll::Ready(true);
-                }
-                Task::Flush(_) => {
-                    self.flush_requested = true;
-                    return Poll::Ready(true);
-                }
-                Task::End => self.has_ended = true,
-            }
+        if self.has_ended {
+            return Poll::Ready(false);
         }
-        Poll::Ready(false)
+        // After a run the blocks downstream get their turn, however fast the sender is.
+        if let Some(owes) = self.owes.take() {
+            self.inbox.rest(&self.seat, &owes, cx);
+            return Poll::Pending;
+        }
+        let request = Request { most: usize::MAX, overdue: None };
+        match ready!(self.inbox.poll_task(&mut self.seat, &mut self.incoming, request, cx)) {
+            Task::Run { .. } => {
+                self.items.append(&mut self.incoming);
+                self.owes = Some(Settlement::default());
+            }
+            Task::Flush(_) => self.flush_requested = true,
+            Task::End => self.has_ended = true,
+        }
+        Poll::Ready(!self.has_ended)
+    }
+
+    /// Makes room in the inbox, on the next visit to it.
+    pub fn release(&mut self, settlement: Settlement) {
+        self.owes = Some(settlement);
     }
 }
 

@@ -63,7 +63,11 @@ where
     type Output = O;
 
     #[inline]
-    fn handle(&mut self, item: I, out: &mut Emitter<O>) -> impl Future<Output = anyhow::Result<()>> + Send {
+    fn handle(
+        &mut self,
+        item: I,
+        out: &mut Emitter<O>,
+    ) -> impl Future<Output = anyhow::Result<()>> + Send {
         std::future::ready((self.0.call)(item).map(|result| out.emit_now(result)))
     }
 }

@@ -31,7 +31,8 @@ impl<T: Clone + Send + 'static> Block for WriteOnce<T> {
     type Handle = Handle<T, T>;
 
     fn add_to(self, scope: &Scope, name: &str) -> Self::Handle {
-        let options = InboxOptions { takes_only_one: true, ..InboxOptions::serial(Limit::items(1)) };
+        let options =
+            InboxOptions { takes_only_one: true, ..InboxOptions::serial(Limit::items(1)) };
         relay(Assembly::new(scope, name, "write once"), options, Newest::default())
     }
 }

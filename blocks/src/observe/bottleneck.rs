@@ -25,7 +25,11 @@ pub struct Bottleneck {
 }
 
 impl Bottleneck {
-    pub(super) fn find(subjects: &[Subject<'_>], blocks: &[BlockSnapshot], links: &[LinkSnapshot]) -> Option<Self> {
+    pub(super) fn find(
+        subjects: &[Subject<'_>],
+        blocks: &[BlockSnapshot],
+        links: &[LinkSnapshot],
+    ) -> Option<Self> {
         let shares = blocks.iter().map(|block| block.share(block.busy)).enumerate();
         let (place, busy_share) = shares.max_by(|a, b| a.1.total_cmp(&b.1))?;
         if busy_share < LEAST_BUSY_SHARE {
@@ -34,9 +38,11 @@ impl Bottleneck {
         let (subject, block) = (&subjects[place], &blocks[place]);
         let mut supply = Supply { subjects, blocks, links, known: vec![None; blocks.len()] };
         let seconds_per_arrival = supply.seconds_for(place) / block.report.accepted as f64;
-        let needed = (seconds_per_item(subject, block) / seconds_per_arrival - 0.05).ceil() as usize;
+        let needed =
+            (seconds_per_item(subject, block) / seconds_per_arrival - 0.05).ceil() as usize;
         let suggestion = needed.min(block.parallelism.saturating_mul(LARGEST_GROWTH));
-        let suggested_parallelism = (subject.member.resizable && suggestion > block.parallelism).then_some(suggestion);
+        let suggested_parallelism =
+            (subject.member.resizable && suggestion > block.parallelism).then_some(suggestion);
         Some(Self { block: block.report.name.clone(), busy_share, suggested_parallelism })
     }
 }
@@ -73,7 +79,8 @@ impl Supply<'_> {
             let (subject, block) = (&self.subjects[link.from], &self.blocks[link.from]);
             let done = block.report.done as f64;
             let own = seconds_per_item(subject, block) * done / block.parallelism as f64;
-            let upstream = self.seconds_for(link.from) * done / (block.report.accepted as f64).max(1.0);
+            let upstream =
+                self.seconds_for(link.from) * done / (block.report.accepted as f64).max(1.0);
             seconds = seconds.max(own).max(upstream);
         }
         *self.known[place].insert(seconds)
@@ -82,7 +89,14 @@ impl Supply<'_> {
 
 impl fmt::Display for Bottleneck {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "bottleneck: {:?}, busy {:.0}% of the time", self.block, 100.0 * self.busy_share)?;
-        self.suggested_parallelism.iter().try_for_each(|calls| write!(f, "; try a parallelism of {calls}"))
+        write!(
+            f,
+            "bottleneck: {:?}, busy {:.0}% of the time",
+            self.block,
+            100.0 * self.busy_share
+        )?;
+        self.suggested_parallelism
+            .iter()
+            .try_for_each(|calls| write!(f, "; try a parallelism of {calls}"))
     }
 }

@@ -22,7 +22,8 @@ impl Snapshot {
             }
         }
         for (number, link) in self.links.iter().enumerate() {
-            let target = link.to.map_or_else(|| format!("r{number}([receiver])"), |to| format!("b{to}"));
+            let target =
+                link.to.map_or_else(|| format!("r{number}([receiver])"), |to| format!("b{to}"));
             lines.push(format!("    b{} {} {target}", link.from, arrow(link)));
         }
         lines.join("\n")
@@ -41,5 +42,7 @@ fn arrow(link: &LinkSnapshot) -> &'static str {
 /// Writes anything that Mermaid or HTML could read as markup as one of Mermaid's entity codes.
 fn escape(name: &str) -> String {
     let is_plain = |character: char| character.is_alphanumeric() || " -./".contains(character);
-    name.chars().map(|c| if is_plain(c) { c.to_string() } else { format!("#{};", u32::from(c)) }).collect()
+    name.chars()
+        .map(|c| if is_plain(c) { c.to_string() } else { format!("#{};", u32::from(c)) })
+        .collect()
 }

@@ -113,7 +113,11 @@ impl Reading {
         // In this order, nothing is counted as done that is not counted as accepted.
         let status = Status::of(member.node.outcome.get());
         let outboxes = member.outboxes.iter().map(|outbox| outbox.status()).collect();
-        Self { status, outboxes, inboxes: member.inboxes.iter().map(|inbox| inbox.status()).collect() }
+        Self {
+            status,
+            outboxes,
+            inboxes: member.inboxes.iter().map(|inbox| inbox.status()).collect(),
+        }
     }
 
     pub fn report(&self, member: &Member) -> BlockReport {
@@ -136,10 +140,19 @@ impl Reading {
             done,
             failed,
             dropped,
-            abandoned: if self.status == Status::Running { 0 } else { accepted - done - dropped - failed },
+            abandoned: if self.status == Status::Running {
+                0
+            } else {
+                accepted - done - dropped - failed
+            },
             emitted: results.delivered,
             retries: counters.retries.load(Relaxed),
-            peak_parallelism: self.inboxes.iter().map(|inbox| inbox.peak_running).max().unwrap_or(0),
+            peak_parallelism: self
+                .inboxes
+                .iter()
+                .map(|inbox| inbox.peak_running)
+                .max()
+                .unwrap_or(0),
         }
     }
 }
@@ -148,7 +161,8 @@ impl Report {
     pub(crate) fn of(graph: &Registry) -> Self {
         let status = Status::of(graph.outcome.get());
         let roster = graph.roster();
-        let blocks = roster.members.iter().map(|member| Reading::of(member).report(member)).collect();
+        let blocks =
+            roster.members.iter().map(|member| Reading::of(member).report(member)).collect();
         Self { graph: graph.name.clone(), status, elapsed: roster.elapsed, blocks }
     }
 
@@ -178,12 +192,29 @@ pub(super) fn no_such_block<'a>(name: &str, blocks: impl Iterator<Item = &'a Blo
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let headings =
-            ["block", "kind", "status", "accepted", "done", "failed", "dropped", "abandoned", "emitted", "peak"];
+        let headings = [
+            "block",
+            "kind",
+            "status",
+            "accepted",
+            "done",
+            "failed",
+            "dropped",
+            "abandoned",
+            "emitted",
+            "peak",
+        ];
         let mut table = Table::new(3, headings);
         for block in &self.blocks {
             let words = [block.name.clone(), block.kind.to_owned(), block.status.to_string()];
-            let counts = [block.accepted, block.done, block.failed, block.dropped, block.abandoned, block.emitted];
+            let counts = [
+                block.accepted,
+                block.done,
+                block.failed,
+                block.dropped,
+                block.abandoned,
+                block.emitted,
+            ];
             let figures = counts.into_iter().chain([block.peak_parallelism as u64]);
             table.push(words.into_iter().chain(figures.map(|figure| figure.to_string())));
         }

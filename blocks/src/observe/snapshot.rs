@@ -107,7 +107,9 @@ impl Subject<'_> {
             busy: Duration::from_secs_f64(busy),
             starved: Duration::from_secs_f64(starved),
             blocked: Duration::from_secs_f64(blocked),
-            waiting: is_running.then(|| if started { waiting_for(self) } else { "waits for `start()`".to_owned() }),
+            waiting: is_running.then(|| {
+                if started { waiting_for(self) } else { "waits for `start()`".to_owned() }
+            }),
             report,
         }
     }
@@ -129,21 +131,30 @@ impl Subject<'_> {
 impl Snapshot {
     pub(crate) fn of(graph: &Registry) -> Self {
         let roster = graph.roster();
-        let place: BTreeMap<_, _> = roster.members.iter().zip(0..).map(|(member, place)| (member.node.id, place)).collect();
-        let subject = |member| Subject { member, reading: Reading::of(member), incoming: Vec::new(), outgoing: Vec::new() };
+        let place: BTreeMap<_, _> =
+            roster.members.iter().zip(0..).map(|(member, place)| (member.node.id, place)).collect();
+        let subject = |member| Subject {
+            member,
+            reading: Reading::of(member),
+            incoming: Vec::new(),
+            outgoing: Vec::new(),
+        };
         let mut subjects: Vec<_> = roster.members.iter().map(Arc::as_ref).map(subject).collect();
         let mut links = Vec::new();
         for edge in &roster.edges {
             let Some(&from) = place.get(&edge.source.id) else { continue };
-            let to: Option<usize> = edge.target.as_ref().and_then(|target| place.get(&target.node.id).copied());
+            let to: Option<usize> =
+                edge.target.as_ref().and_then(|target| place.get(&target.node.id).copied());
             subjects[from].outgoing.push(edge);
             if let Some(to) = to {
                 subjects[to].incoming.push(edge);
             }
-            let (filtered, feedback, dead_letters) = (edge.filtered, edge.feedback, edge.output > 0);
+            let (filtered, feedback, dead_letters) =
+                (edge.filtered, edge.feedback, edge.output > 0);
             links.push(LinkSnapshot { from, to, filtered, feedback, dead_letters });
         }
-        let blocks: Vec<_> = subjects.iter().map(|subject| subject.snapshot(roster.started)).collect();
+        let blocks: Vec<_> =
+            subjects.iter().map(|subject| subject.snapshot(roster.started)).collect();
         let bottleneck = Bottleneck::find(&subjects, &blocks, &links);
         Self { graph: graph.name.clone(), elapsed: roster.elapsed, blocks, links, bottleneck }
     }
@@ -155,7 +166,9 @@ impl Snapshot {
 
     /// A line for each unfinished block, which says what it is waiting for.
     pub fn waits(&self) -> String {
-        let line = |block: &BlockSnapshot| Some(format!("{:?} {}", block.report.name, block.waiting.as_ref()?));
+        let line = |block: &BlockSnapshot| {
+            Some(format!("{:?} {}", block.report.name, block.waiting.as_ref()?))
+        };
         self.blocks.iter().filter_map(line).collect::<Vec<_>>().join("\n")
     }
 }
@@ -176,13 +189,17 @@ impl Index<&str> for Snapshot {
     /// If there is no block with this name.
     #[track_caller]
     fn index(&self, name: &str) -> &BlockSnapshot {
-        self.block(name).unwrap_or_else(|| no_such_block(name, self.blocks.iter().map(|block| &block.report)))
+        self.block(name)
+            .unwrap_or_else(|| no_such_block(name, self.blocks.iter().map(|block| &block.report)))
     }
 }
 
 impl fmt::Display for Snapshot {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut table = Table::new(1, ["block", "queued", "running", "done", "per second", "busy", "starved", "blocked"]);
+        let mut table = Table::new(
+            1,
+            ["block", "queued", "running", "done", "per second", "busy", "starved", "blocked"],
+        );
         for block in &self.blocks {
             let percent = |time| format!("{:.0}%", 100.0 * block.share(time));
             table.push([

@@ -35,7 +35,9 @@ impl Table {
 
 impl fmt::Display for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let width_of = |column: usize| self.rows.iter().filter_map(move |row| Some(row.get(column)?.width())).max();
+        let width_of = |column: usize| {
+            self.rows.iter().filter_map(move |row| Some(row.get(column)?.width())).max()
+        };
         let widths: Vec<_> = (0..).map_while(width_of).collect();
         for (number, row) in self.rows.iter().enumerate() {
             let mut line = String::new();

@@ -10,24 +10,35 @@ pub(super) fn waiting_for(subject: &Subject<'_>) -> String {
     if member.node.signals.paused() {
         waits.push("is paused".to_owned());
     }
-    let calls: usize = reading.inboxes.iter().map(|inbox| inbox.running.saturating_sub(inbox.stalled)).sum();
+    let calls: usize =
+        reading.inboxes.iter().map(|inbox| inbox.running.saturating_sub(inbox.stalled)).sum();
     if calls > 0 && reading.inboxes.len() == 1 {
         waits.push(format!("waits for {} to return", count(calls as u64, "call")));
     }
-    for (index, outbox) in reading.outboxes.iter().enumerate().filter(|(_, outbox)| outbox.waiting > 0) {
+    for (index, outbox) in
+        reading.outboxes.iter().enumerate().filter(|(_, outbox)| outbox.waiting > 0)
+    {
         let results = count(outbox.waiting, if index == 0 { "result" } else { "dead letter" });
-        let targets = outgoing.iter().filter(|edge| edge.output == index).map(|edge| match &edge.target {
-            Some(target) => format!("room in {:?}", target.node.name),
-            None => "a receiver to read".to_owned(),
-        });
-        waits.push(format!("has {results} and waits for {}", either(targets).unwrap_or("a link".to_owned())));
+        let targets =
+            outgoing.iter().filter(|edge| edge.output == index).map(|edge| match &edge.target {
+                Some(target) => format!("room in {:?}", target.node.name),
+                None => "a receiver to read".to_owned(),
+            });
+        waits.push(format!(
+            "has {results} and waits for {}",
+            either(targets).unwrap_or("a link".to_owned())
+        ));
     }
     if waits.is_empty() {
         let is_open = |edge: &&&Edge| !edge.has_ended();
-        let links = incoming.iter().filter(is_open).map(|edge| format!("input from {:?}", edge.source.name));
+        let links = incoming
+            .iter()
+            .filter(is_open)
+            .map(|edge| format!("input from {:?}", edge.source.name));
         let awaits_senders = reading.inboxes.iter().any(|inbox| inbox.awaits_senders);
         let senders = awaits_senders.then(|| "`send` or `complete()`".to_owned());
-        let input = either(links.chain(senders)).map_or("is ending".to_owned(), |input| format!("waits for {input}"));
+        let input = either(links.chain(senders))
+            .map_or("is ending".to_owned(), |input| format!("waits for {input}"));
         waits.push(match subject.queued() {
             0 => input,
             queued => format!("holds {} and {input}", count(queued, "item")),
@@ -52,10 +63,16 @@ impl Registry {
         let is_held_up = |block: &super::BlockSnapshot| {
             block.undelivered > 0 || (block.running > 0 && block.report.kind != "source")
         };
-        if snapshot.blocks.iter().any(is_held_up) && !members.iter().any(|member| member.node.signals.paused()) {
+        if snapshot.blocks.iter().any(is_held_up)
+            && !members.iter().any(|member| member.node.signals.paused())
+        {
             let warn = || tracing::warn!(parent: &self.span, "graph {:?} is stuck:\n{}", self.name, snapshot.waits());
             // This is the watchdog's thread, which has no subscriber but the global one.
-            if self.span.with_subscriber(|(_, logs)| tracing::dispatcher::with_default(logs, warn)).is_none() {
+            if self
+                .span
+                .with_subscriber(|(_, logs)| tracing::dispatcher::with_default(logs, warn))
+                .is_none()
+            {
                 warn();
             }
         }

@@ -4,8 +4,8 @@
 //! that refuses, and cores that are all busy. From a base setting it tries a higher or a lower one
 //! for a window of calls, and moves there if that pays.
 
+use crate::engine::lock::Lock;
 use crate::engine::{actor, node::Node};
-use parking_lot::Mutex;
 use std::time::Duration;
 use tokio::time::Instant;
 
@@ -26,13 +26,13 @@ const LONGEST_REST: u32 = 16;
 /// A change of the rate by this factor at the base means that the service has changed.
 const UPSET: f64 = 1.2;
 
-pub(super) struct AutoParallelism(Mutex<(Window, Search)>);
+pub(super) struct AutoParallelism(Lock<(Window, Search)>);
 
 impl AutoParallelism {
     pub const FIRST: usize = 1;
 
     pub fn new(maximum: usize) -> Self {
-        Self(Mutex::new((Window::after_change(0, Self::FIRST), Search::new(maximum))))
+        Self(Lock::new((Window::after_change(0, Self::FIRST), Search::new(maximum))))
     }
 
     /// Counts an attempt, and has the block's actor change the parallelism when it is time.
@@ -173,7 +173,8 @@ impl Search {
             return;
         }
         self.step = SMALLEST_STEP;
-        self.direction = if self.direction == Direction::Up { Direction::Down } else { Direction::Up };
+        self.direction =
+            if self.direction == Direction::Up { Direction::Down } else { Direction::Up };
         self.dead_ends += 1;
         if self.dead_ends.is_multiple_of(2) {
             self.rest = (self.rest * 2).min(LONGEST_REST);

@@ -8,6 +8,7 @@ use super::{
     rate::RateLimit,
     runner::{Factory, Runner, Shared},
 };
+use crate::engine::lock::Lock;
 use crate::{
     Block, Handle, Nothing, Problem, Scope,
     engine::{
@@ -18,7 +19,6 @@ use crate::{
     },
 };
 use futures::FutureExt;
-use parking_lot::Mutex;
 use std::{any::TypeId, hash::Hash, sync::Arc, time::Duration};
 
 /// A block's capacity, and the measure that it is in.
@@ -35,7 +35,10 @@ impl<T> Default for Bound<T> {
 
 impl<T> Bound<T> {
     pub fn into_inbox(self, working_set: usize) -> InboxOptions<T> {
-        InboxOptions { weigher: self.weigher, ..InboxOptions::serial(self.capacity.limit(working_set)) }
+        InboxOptions {
+            weigher: self.weigher,
+            ..InboxOptions::serial(self.capacity.limit(working_set))
+        }
     }
 }
 
@@ -120,7 +123,11 @@ impl<W: Worker> Stage<W> {
         }
     }
 
-    pub(crate) fn built_in(kind: &'static str, style: Style, build: impl Fn() -> W + Send + Sync + 'static) -> Self {
+    pub(crate) fn built_in(
+        kind: &'static str,
+        style: Style,
+        build: impl Fn() -> W + Send + Sync + 'static,
+    ) -> Self {
         Self { kind, style, ..Self::new(move || Ok(build())) }
     }
 
@@ -169,7 +176,10 @@ impl<W: Worker> Stage<W> {
     }
 
     /// Says what each result weighs against the default capacity of this block and of later ones.
-    pub fn result_weight(self, weigh: impl Fn(&W::Output) -> usize + Send + Sync + 'static) -> Self {
+    pub fn result_weight(
+        self,
+        weigh: impl Fn(&W::Output) -> usize + Send + Sync + 'static,
+    ) -> Self {
         Self { output_weigher: Some(Arc::new(weigh)), ..self }
     }
 
@@ -219,7 +229,12 @@ impl<W: Worker> Stage<W> {
     }
 
     /// Adds the block as one whose only input is `seed`.
-    pub(crate) fn add_source(self, scope: &Scope, name: &str, seed: W::Input) -> crate::Output<W::Output> {
+    pub(crate) fn add_source(
+        self,
+        scope: &Scope,
+        name: &str,
+        seed: W::Input,
+    ) -> crate::Output<W::Output> {
         let mut assembly = Assembly::new(scope, name, self.kind);
         assembly.member.counting = Counting::Outputs;
         assembly.set_capacity(self.bound.capacity, "parallelism", 1);
@@ -230,7 +245,11 @@ impl<W: Worker> Stage<W> {
     }
 
     /// Completes a block whose input has been set up.
-    pub(crate) fn assemble(mut self, mut assembly: Assembly, input: crate::Input<W::Input>) -> Handle<W::Input, W::Output> {
+    pub(crate) fn assemble(
+        mut self,
+        mut assembly: Assembly,
+        input: crate::Input<W::Input>,
+    ) -> Handle<W::Input, W::Output> {
         let limit = assembly.member.capacity.output_limit(self.parallelism);
         let results = assembly.outbox(OutboxOptions { limit, ..assembly.outbox_options() });
         if self.policy.on_error == OnError::DeadLetter {
@@ -251,13 +270,15 @@ impl<W: Worker> Stage<W> {
         let shared = Arc::new(Shared {
             factory: self.factory,
             style: self.style,
+            starts_serial: self.parallelism == 1,
             inbox: input.inbox.clone(),
             outlet: Arc::new(outlet),
             policy: Some(self.policy).filter(Policy::is_needed),
-            keys: self.keys.map(Mutex::new),
+            keys: self.keys.map(Lock::new),
             has_built_a_worker: false.into(),
         });
-        let output = assembly.finish(results, Box::new(move |seat| Runner::spawn(shared.clone(), seat)));
+        let output =
+            assembly.finish(results, Box::new(move |seat| Runner::spawn(shared.clone(), seat)));
         Handle { dead_letters: dead_letters.map(|outbox| output.sibling(outbox, 1)), input, output }
     }
 }

@@ -5,7 +5,7 @@ use crate::engine::{
     node::Position,
     outbox::{Outbox, Progress},
     run::Run,
-    runtime::{requeue, watchdog},
+    runtime::{promise_to_return, requeue, watchdog},
 };
 use std::{
     future::poll_fn,
@@ -53,6 +53,9 @@ pub struct Emitter<T> {
     current: Option<Load>,
     /// The same, until the input's first result has taken it.
     inheritance: Option<Load>,
+    weighs_results: bool,
+    /// Whether this run has asked for room before.
+    has_had_credit: bool,
     /// How many more results may be emitted before the outbox must be asked.
     credit: usize,
     /// The epoch in which `credit` was given.
@@ -65,6 +68,7 @@ pub struct Emitter<T> {
     arrival: Option<Instant>,
     held: Load,
     published_results: u64,
+    results_before_run: u64,
     pub(super) pace: Pace,
     /// Set once the current call has been told [`Stopped`].
     pub(super) stopped: bool,
@@ -129,13 +133,14 @@ impl<T: Send + 'static> Emitter<T> {
     #[inline]
     pub fn emit_now(&mut self, result: T) {
         self.credit = self.credit.saturating_sub(1);
-        if self.inheritance.is_none() && self.outlet.weigher.is_none() {
+        if self.inheritance.is_none() && !self.weighs_results {
             self.results.push_plain(result);
         } else {
             self.emit_weighed(result);
         }
     }
 
+    #[inline(never)]
     fn emit_weighed(&mut self, result: T) {
         let mut load = self.inheritance.take().unwrap_or(Load::ONE);
         if let Some(weigher) = &self.outlet.weigher {
@@ -195,7 +200,10 @@ impl<T: Send + 'static> Emitter<T> {
     }
 
     /// As `wait_for`, for a wait that is not a call, and so ends when the block halts.
-    pub(crate) async fn wait_unless_stopped<F: Future>(&mut self, future: F) -> Result<F::Output, Stopped> {
+    pub(crate) async fn wait_unless_stopped<F: Future>(
+        &mut self,
+        future: F,
+    ) -> Result<F::Output, Stopped> {
         let mut future = pin!(future);
         poll_fn(|cx| {
             let poll = future.as_mut().poll(cx);
@@ -244,19 +252,20 @@ impl<T: Send + 'static> Emitter<T> {
 
     fn check_wanted(&mut self) -> Result<(), Stopped> {
         let signals = &self.outlet.outbox.node.signals;
-        self.stopped |= self.position().map_or(signals.cancelled(), |position| signals.cut_off(position));
+        self.stopped |=
+            self.position().map_or(signals.cancelled(), |position| signals.cut_off(position));
         if self.stopped { Err(Stopped) } else { Ok(()) }
     }
 
     async fn make_room(&mut self) -> Result<(), Stopped> {
-        if self.unpublished.credit > 0 || !self.results.is_empty() || self.credit_epoch != watchdog::epoch() {
-            let give_way = self.end_run();
-            if give_way {
-                requeue().await;
-                tokio::task::coop::consume_budget().await;
-            }
-        }
+        // At the start of a run there is nothing to learn from, and nobody to give way to.
+        let has_worked = mem::replace(&mut self.has_had_credit, true);
+        let gives_way = has_worked && self.end_run();
         self.publish();
+        if gives_way {
+            requeue().await;
+            tokio::task::coop::consume_budget().await;
+        }
         self.credit_epoch = watchdog::epoch();
         watchdog::stir(&self.outlet.outbox.node.lane);
         self.may_proceed().await?;
@@ -286,6 +295,8 @@ impl<T: Send + 'static> Emitter<T> {
             results: Run::default(),
             current: None,
             inheritance: None,
+            weighs_results: outlet.weigher.is_some(),
+            has_had_credit: false,
             credit: 0,
             credit_epoch: 0,
             run_epoch: 0,
@@ -294,6 +305,7 @@ impl<T: Send + 'static> Emitter<T> {
             arrival: None,
             held: Load::NONE,
             published_results: 0,
+            results_before_run: 0,
             pace,
             stopped: false,
             stalled: Arc::default(),
@@ -304,6 +316,7 @@ impl<T: Send + 'static> Emitter<T> {
     #[inline]
     pub(super) fn begin_run(&mut self, start: Position, arrival: Option<Instant>) {
         (self.start, self.arrival, self.stopped) = (Some(start), arrival, false);
+        self.has_had_credit = false;
         self.pace.begin_run();
     }
 
@@ -350,21 +363,31 @@ impl<T: Send + 'static> Emitter<T> {
         self.release(Held(self.held));
     }
 
-    /// Publishes, and gives whether the worker should go to the back of its queue.
+    /// Learns from the run so far, and gives whether the worker should go to the back of its queue.
     #[inline]
     pub(super) fn end_run(&mut self) -> bool {
-        let steps = self.results.len().max(self.unpublished.finished as usize).max(self.unpublished.credit - self.credit);
-        let give_way = self.pace.end_run(steps);
-        self.publish();
-        give_way
+        let results = self.results_so_far() - self.results_before_run;
+        self.results_before_run = self.results_so_far();
+        let gives_way = self.pace.end_run(results.max(self.unpublished.finished) as usize);
+        if gives_way {
+            promise_to_return();
+        }
+        gives_way
     }
 
-    #[inline]
     pub(super) fn publish(&mut self) {
-        let Unpublished { finished, weighed, released, skipped, kept, credit } = mem::take(&mut self.unpublished);
+        let settlement = self.publish_on_account();
+        self.outlet.outbox.charge(&settlement);
+    }
+
+    /// Publishes, and gives what that leaves to be settled with the inbox.
+    #[inline]
+    pub(super) fn publish_on_account(&mut self) -> Settlement {
+        let Unpublished { finished, weighed, released, skipped, kept, credit } =
+            mem::take(&mut self.unpublished);
         let released = released + Load::units(finished - weighed);
         if self.results.is_empty() && (finished, released.items, kept, credit) == (0, 0, 0, 0) {
-            return;
+            return Settlement::default();
         }
         let span = self.start.map(|start| (start, start + finished));
         self.start = span.map(|(_, end)| end);
@@ -376,7 +399,7 @@ impl<T: Send + 'static> Emitter<T> {
             settlement: Settlement { released, kept, ..Settlement::default() },
             credit,
         };
-        self.outlet.outbox.publish(&mut self.results, progress);
+        self.outlet.outbox.publish_on_account(&mut self.results, progress)
     }
 }
 

@@ -7,10 +7,7 @@
 //! 3. Sync code starts on a blocking thread. It moves to the lane while it is serial and its runs
 //!    are shorter than the hand-off to a thread would be.
 
-use crate::{
-    engine::runtime::{Placement, watchdog},
-    wiring::take_has_blocked,
-};
+use crate::engine::runtime::{Place, Placement, take_has_blocked, watchdog};
 use std::time::{Duration, Instant};
 
 const RUN: Duration = Duration::from_micros(50);
@@ -24,6 +21,9 @@ const HOLD_UP: Duration = Duration::from_millis(1);
 /// Typical runs below the first move to the lane, and those above the second move off it.
 const SHORT_RUN_NANOS: u64 = 20_000;
 const LONG_RUN_NANOS: u64 = 40_000;
+
+const TINY_RUN: Duration = Duration::from_micros(2);
+const UNTIMED_RUNS: u8 = 15;
 
 const FIRST_PROBATION: usize = 256;
 const LONGEST_PROBATION: usize = 16_384;
@@ -65,27 +65,43 @@ pub(crate) struct Pace {
     /// How many steps the next run may have.
     pub allowance: usize,
     /// Whether the block makes one call at a time.
-    pub serial: bool,
+    serial: bool,
     cheap_steps: usize,
     probation: usize,
     typical_run_nanos: u64,
-    started: Option<Instant>,
-    last_epoch: u64,
+    start: RunStart,
+    /// How many runs may pass before the clock is read again.
+    untimed_runs: u8,
+    last_tick: u64,
     wary_runs: u8,
 }
 
+#[derive(Clone, Copy)]
+enum RunStart {
+    /// This worker's runs never grow, so there is nothing to learn.
+    Unwatched,
+    Tick(u64),
+    Time(Instant),
+}
+
 impl Pace {
-    pub fn new(style: Style) -> Self {
+    pub fn new(style: Style, serial: bool) -> Self {
+        let place = match style {
+            Style::Sync if serial => Some(Place::SharedThread),
+            Style::Sync | Style::Blocking | Style::Pinned => Some(Place::OwnThread),
+            Style::Quick | Style::AsyncClosure | Style::Async => None,
+        };
         Self {
             style,
-            placement: matches!(style, Style::Sync | Style::Blocking | Style::Pinned).then(Placement::on_thread),
+            placement: place.map(Placement::new),
             allowance: if style.is_trusted() { usize::MAX } else { 1 },
-            serial: false,
+            serial,
             cheap_steps: 0,
             probation: FIRST_PROBATION,
             typical_run_nanos: 0,
-            started: None,
-            last_epoch: 0,
+            start: RunStart::Unwatched,
+            untimed_runs: 0,
+            last_tick: u64::MAX,
             wary_runs: 0,
         }
     }
@@ -96,33 +112,52 @@ impl Pace {
 
     #[inline]
     pub fn begin_run(&mut self) {
-        let may_grow = self.style == Style::Sync || (self.style == Style::AsyncClosure && self.serial);
-        self.started = may_grow.then(Instant::now);
-        if !may_grow && !self.style.is_trusted() {
-            self.allowance = 1;
+        let may_grow =
+            self.style == Style::Sync || (self.style == Style::AsyncClosure && self.serial);
+        self.start = match may_grow {
+            false => RunStart::Unwatched,
+            true if self.untimed_runs > 0 => RunStart::Tick(watchdog::ticks()),
+            true => RunStart::Time(Instant::now()),
+        };
+    }
+
+    /// Notes whether the block makes one call at a time.
+    #[inline]
+    pub fn set_serial(&mut self, serial: bool) {
+        if std::mem::replace(&mut self.serial, serial) != serial {
+            self.note_wait();
         }
     }
 
     /// An async call has had to wait, and the items after it should not wait with it.
+    #[inline]
     pub fn note_wait(&mut self) {
         if !self.style.is_trusted() {
-            (self.cheap_steps, self.allowance) = (0, 1);
+            (self.cheap_steps, self.allowance, self.untimed_runs) = (0, 1, 0);
         }
     }
 
     /// Learns from a run, and gives whether the worker should go to the back of its queue now.
     #[inline]
     pub fn end_run(&mut self, steps: usize) -> bool {
-        let elapsed = self.started.take().map(|started| started.elapsed());
-        if let Some(elapsed) = elapsed {
-            self.adjust_allowance(elapsed, steps.max(1));
+        match std::mem::replace(&mut self.start, RunStart::Unwatched) {
+            RunStart::Unwatched => {}
+            RunStart::Time(start) => self.learn(start.elapsed(), steps.max(1)),
+            RunStart::Tick(start) => match watchdog::ticks() - start {
+                0 => self.untimed_runs = self.untimed_runs.saturating_sub(1),
+                1 => self.untimed_runs = 0,
+                _ => self.learn(watchdog::TICK, 1),
+            },
         }
-        match self.style {
-            Style::Quick => true,
-            Style::Blocking | Style::Pinned => false,
-            Style::Sync => self.choose_thread(elapsed.unwrap_or_default()),
-            Style::AsyncClosure | Style::Async => self.is_wary(),
-        }
+        !self.style.is_async() || self.is_wary()
+    }
+
+    fn learn(&mut self, elapsed: Duration, steps: usize) {
+        self.adjust_allowance(elapsed, steps);
+        self.choose_place(elapsed);
+        // For a run this short, two readings of the clock are a large part of the cost.
+        let is_settled = self.cheap_steps >= self.probation && steps < self.allowance;
+        self.untimed_runs = if is_settled && elapsed < TINY_RUN { UNTIMED_RUNS } else { 0 };
     }
 
     fn adjust_allowance(&mut self, elapsed: Duration, steps: usize) {
@@ -142,32 +177,30 @@ impl Pace {
         self.typical_run_nanos = (self.typical_run_nanos * 7 + sample) / 8;
     }
 
-    fn choose_thread(&mut self, elapsed: Duration) -> bool {
-        let Some(placement) = &self.placement else { return false };
-        let was_on_thread = placement.is_on_thread();
-        if take_has_blocked() && was_on_thread {
-            self.style = Style::Blocking;
-            return false;
+    fn choose_place(&mut self, elapsed: Duration) {
+        let Some(placement) = &self.placement else { return };
+        let place = placement.get();
+        if place != Place::Lane && take_has_blocked() {
+            (self.style, self.allowance) = (Style::Blocking, 1);
         }
-        let on_thread = if was_on_thread {
-            self.cheap_steps < self.probation || self.typical_run_nanos > SHORT_RUN_NANOS
-        } else if elapsed > HOLD_UP {
+        if place == Place::Lane && elapsed > HOLD_UP {
             self.probation = (self.probation * 2).min(LONGEST_PROBATION);
-            true
-        } else {
-            self.typical_run_nanos > LONG_RUN_NANOS
-        } || !self.serial;
-        if on_thread != was_on_thread {
-            placement.set_on_thread(on_thread);
         }
-        !(on_thread && was_on_thread)
+        let longest_run = if place == Place::OwnThread { SHORT_RUN_NANOS } else { LONG_RUN_NANOS };
+        let is_long = elapsed > HOLD_UP || self.typical_run_nanos > longest_run;
+        if is_long || !self.serial || self.style == Style::Blocking {
+            placement.set(Place::OwnThread);
+        } else if self.cheap_steps >= self.probation {
+            placement.set(Place::Lane);
+        }
     }
 
     /// A task that this worker has woken waits behind it, and no other core may steal it. That
     /// matters if the next call computes for long, so a worker that has seen a tick gives way.
+    #[inline]
     fn is_wary(&mut self) -> bool {
-        let epoch = watchdog::epoch();
-        if std::mem::replace(&mut self.last_epoch, epoch) != epoch {
+        let tick = watchdog::ticks();
+        if std::mem::replace(&mut self.last_tick, tick) != tick {
             self.wary_runs = WARY_RUNS;
         }
         self.wary_runs = self.wary_runs.saturating_sub(1);

@@ -1,6 +1,8 @@
 //! What goes round a call: a rate limit, a timeout, retries, and a way out for errors.
 
-use super::{Emitter, Ending, Retry, Worker, auto::AutoParallelism, rate::RateLimit, runner::Shared};
+use super::{
+    Emitter, Ending, Retry, Worker, auto::AutoParallelism, rate::RateLimit, runner::Shared,
+};
 use crate::engine::{
     outbox::{Outbox, Progress},
     run::Run,
@@ -127,7 +129,8 @@ impl<T: Send + 'static> Policy<T> {
             return shared.built(worker).await?.handle(item, out).await;
         };
         let stalled = out.stalled.clone();
-        with_timeout(limit, &stalled, async { shared.built(worker).await?.handle(item, out).await }).await
+        with_timeout(limit, &stalled, async { shared.built(worker).await?.handle(item, out).await })
+            .await
     }
 
     async fn retire_if_spoilt<W: Worker>(

@@ -1,6 +1,6 @@
 //! Spacing calls evenly in time.
 
-use parking_lot::Mutex;
+use crate::engine::lock::Lock;
 use std::time::Duration;
 use tokio::time::Instant;
 
@@ -9,12 +9,12 @@ const TIMER_SLACK: Duration = Duration::from_millis(2);
 
 pub(super) struct RateLimit {
     spacing: Duration,
-    next_turn: Mutex<Option<Instant>>,
+    next_turn: Lock<Option<Instant>>,
 }
 
 impl RateLimit {
     pub fn new(calls: u32, per: Duration) -> Self {
-        Self { spacing: per / calls.max(1), next_turn: Mutex::new(None) }
+        Self { spacing: per / calls.max(1), next_turn: Lock::new(None) }
     }
 
     /// Books the next free turn, and gives its time unless that is now.

@@ -56,11 +56,15 @@ impl Retry {
         if attempt >= self.attempts || self.picker.as_ref().is_some_and(|picker| !picker(error)) {
             return None;
         }
-        let named = error.downcast_ref().or_else(|| error.chain().find_map(|cause| cause.downcast_ref()));
+        let named =
+            error.downcast_ref().or_else(|| error.chain().find_map(|cause| cause.downcast_ref()));
         if let Some(RetryAfter(delay)) = named {
             return Some(*delay);
         }
-        let full = self.first_delay.saturating_mul(2u32.saturating_pow(attempt - 1)).min(self.longest_delay);
+        let full = self
+            .first_delay
+            .saturating_mul(2u32.saturating_pow(attempt - 1))
+            .min(self.longest_delay);
         Some(full.saturating_sub(full.mul_f64(self.jitter * fastrand::f64())))
     }
 }

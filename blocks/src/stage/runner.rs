@@ -12,18 +12,18 @@ use super::{
     pace::{Pace, Style},
     policy::Policy,
 };
+use crate::engine::lock::Lock;
 use crate::{
     Panic,
     engine::{
         actor,
-        inbox::{Inbox, Request, Seat, Task},
+        inbox::{Inbox, Request, Seat, Settlement, Task},
         node::{Node, Position},
         run::Run,
-        runtime::watchdog,
+        runtime::{promise_to_return, watchdog},
     },
 };
 use futures::future::BoxFuture;
-use parking_lot::Mutex;
 use std::{
     future::poll_fn,
     mem,
@@ -43,10 +43,11 @@ pub(super) type Factory<W> = Box<dyn Fn() -> BoxFuture<'static, anyhow::Result<W
 pub(super) struct Shared<W: Worker> {
     pub factory: Factory<W>,
     pub style: Style,
+    pub starts_serial: bool,
     pub inbox: Arc<Inbox<W::Input>>,
     pub outlet: Arc<Outlet<W::Output>>,
     pub policy: Option<Policy<W::Input>>,
-    pub keys: Option<Mutex<Box<dyn KeyOrder<W::Input>>>>,
+    pub keys: Option<Lock<Box<dyn KeyOrder<W::Input>>>>,
     pub has_built_a_worker: AtomicBool,
 }
 
@@ -72,8 +73,8 @@ pub(super) struct Runner<W: Worker> {
     run: Run<W::Input>,
     /// The position after the run in hand, or `None` if there is none.
     run_end: Option<Position>,
-    /// Whether to go to the back of the queue before the next run.
-    gives_way: bool,
+    /// Set after a run that is followed by a rest, to what that run owes the inbox.
+    resting: Option<Settlement>,
     /// After a failure the deadline is ignored, since a flush that fails would be due for ever.
     has_failed: bool,
     timer: Option<Pin<Box<Sleep>>>,
@@ -88,7 +89,7 @@ enum Interruption {
 impl<W: Worker> Runner<W> {
     pub fn spawn(shared: Arc<Shared<W>>, seat: usize) {
         let node = shared.inbox.node.clone();
-        let (style, pace) = (shared.style, Pace::new(shared.style));
+        let (style, pace) = (shared.style, Pace::new(shared.style, shared.starts_serial));
         let placement = pace.placement();
         let runner = Self {
             out: Emitter::new(shared.outlet.clone(), pace),
@@ -97,14 +98,14 @@ impl<W: Worker> Runner<W> {
             seat: Seat::new(seat),
             run: Run::default(),
             run_end: None,
-            gives_way: false,
+            resting: None,
             has_failed: false,
             timer: None,
         };
         let life = runner.live(node.clone(), seat == 0).instrument(node.span.clone());
         match placement {
             Some(placement) => node.lane.spawn_placed(placement, life),
-            None if style.is_async() => node.lane.spawn_task(life),
+            None if style.is_async() => node.lane.spawn_roaming(life),
             None => node.lane.spawn(life),
         }
     }
@@ -124,10 +125,13 @@ impl<W: Worker> Runner<W> {
         };
         self.run_end = None;
         let finish = self.finish(ending, is_first);
-        if let Err(Interruption::Error(cause)) = supervise(&node, ending != Ending::Cancelled, finish).await {
+        if let Err(Interruption::Error(cause)) =
+            supervise(&node, ending != Ending::Cancelled, finish).await
+        {
             self.abandon_call(&node, cause);
         }
         node.discard(self);
+        promise_to_return();
         node.actor.do_send(actor::WorkerStopped);
     }
 
@@ -141,27 +145,33 @@ impl<W: Worker> Runner<W> {
                 Task::Flush(reason) => self.flush(reason).await?,
                 Task::End => return Ok(()),
             }
-            if self.shared.style.is_async() {
-                tokio::task::coop::consume_budget().await;
-            }
         }
     }
 
+    #[inline]
     fn poll_task(&mut self, cx: &mut Context<'_>) -> Poll<Task> {
-        let most = match mem::take(&mut self.gives_way) {
-            true => 0,
-            false if self.shared.keys.is_some() => 1,
-            false => self.out.pace.allowance,
-        };
-        let request = Request { most, overdue: self.overdue(cx) };
+        let overdue = self.overdue(cx);
+        if let Some(owes) = self.resting.take() {
+            self.shared.inbox.rest(&self.seat, &owes, cx);
+            if overdue.is_some() {
+                cx.waker().wake_by_ref();
+            }
+            return Poll::Pending;
+        }
+        if self.shared.style.is_async() {
+            ready!(tokio::task::coop::poll_proceed(cx)).made_progress();
+        }
+        let most = if self.shared.keys.is_some() { 1 } else { self.out.pace.allowance };
+        let request = Request { most, overdue };
         // Held from taking an item until its key is known, so that keys see items in order.
-        let mut keys = self.shared.keys.as_ref().map(Mutex::lock);
+        let mut keys = self.shared.keys.as_ref().map(Lock::lock);
         loop {
             self.out.run_epoch = watchdog::epoch();
-            let task = ready!(self.shared.inbox.poll_task(&mut self.seat, &mut self.run, request, cx));
+            let task =
+                ready!(self.shared.inbox.poll_task(&mut self.seat, &mut self.run, request, cx));
             let Task::Run { start, arrival, serial } = task else { return Poll::Ready(task) };
             self.run_end = Some(start + self.run.len() as u64);
-            self.out.pace.serial = serial;
+            self.out.pace.set_serial(serial);
             self.out.begin_run(start, arrival);
             if keys.as_mut().is_none_or(|keys| keys.admit(start, &mut self.run)) {
                 return Poll::Ready(task);
@@ -173,7 +183,9 @@ impl<W: Worker> Runner<W> {
     /// The worker's deadline if it has passed. If it has not, this task is woken when it does.
     #[inline]
     fn overdue(&mut self, cx: &mut Context<'_>) -> Option<Instant> {
-        let Some(deadline) = self.worker.as_ref().filter(|_| !self.has_failed).and_then(W::deadline) else {
+        let Some(deadline) =
+            self.worker.as_ref().filter(|_| !self.has_failed).and_then(W::deadline)
+        else {
             self.timer = None;
             return None;
         };
@@ -204,7 +216,11 @@ impl<W: Worker> Runner<W> {
     fn end_run(&mut self, start: Position) {
         let has_finished = self.run.is_empty();
         self.give_back();
-        self.gives_way = self.out.end_run();
+        if self.out.end_run() {
+            self.resting = Some(self.out.publish_on_account());
+        } else {
+            self.out.publish();
+        }
         if let Some(keys) = self.shared.keys.as_ref().filter(|_| has_finished)
             && let Some((position, next)) = keys.lock().release(start)
         {
@@ -230,7 +246,8 @@ impl<W: Worker> Runner<W> {
     async fn finish(&mut self, ending: Ending, is_first: bool) -> anyhow::Result<()> {
         self.out.publish();
         self.out.begin_hook();
-        if ending == Ending::Completed && is_first && !self.shared.has_built_a_worker.load(Relaxed) {
+        if ending == Ending::Completed && is_first && !self.shared.has_built_a_worker.load(Relaxed)
+        {
             self.shared.built(&mut self.worker).await?;
         }
         if let Some(worker) = &mut self.worker {
@@ -261,6 +278,10 @@ fn next_input<I, O: Send + 'static>(run: &mut Run<I>, out: &mut Emitter<O>) -> O
     if watchdog::epoch() != out.run_epoch {
         return None;
     }
+    if run.is_plain() {
+        out.begin_input(None);
+        return run.pop_plain();
+    }
     let (item, load) = run.pop_sparse()?;
     out.begin_input(load);
     Some(item)
@@ -274,10 +295,12 @@ async fn supervise(
 ) -> Result<(), Interruption> {
     let mut code = pin!(Some(code));
     let result = poll_fn(|cx| match code.as_mut().as_pin_mut() {
-        Some(code) if !(cancellable && node.signals.cancelled()) => match Panic::catch(|| code.poll(cx)) {
-            Ok(poll) => poll.map_err(Interruption::Error),
-            Err(panic) => Poll::Ready(Err(Interruption::Error(panic))),
-        },
+        Some(code) if !(cancellable && node.signals.cancelled()) => {
+            match Panic::catch(|| code.poll(cx)) {
+                Ok(poll) => poll.map_err(Interruption::Error),
+                Err(panic) => Poll::Ready(Err(Interruption::Error(panic))),
+            }
+        }
         _ => Poll::Ready(Err(Interruption::Cancelled)),
     })
     .await;

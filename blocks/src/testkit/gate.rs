@@ -1,9 +1,8 @@
-use parking_lot::{Condvar, Mutex};
 use std::{
     cell::OnceCell,
     future::poll_fn,
     sync::{
-        Arc,
+        Arc, Condvar, Mutex, MutexGuard, PoisonError,
         atomic::{AtomicUsize, Ordering::SeqCst},
     },
     task::{Poll, Waker},
@@ -54,9 +53,13 @@ impl Gate {
         Self::default()
     }
 
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.0.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     /// Lets every call through, now and later.
     pub fn open(&self) {
-        let mut state = self.0.state.lock();
+        let mut state = self.state();
         state.is_open = true;
         // Counted off here, so that the rig never takes a thread that is about to run for idle.
         state.threads.drain(..).for_each(|count| _ = count.fetch_sub(1, SeqCst));
@@ -67,7 +70,7 @@ impl Gate {
     /// Waits for the gate to open, in async code.
     pub async fn pass(&self) {
         poll_fn(|cx| {
-            let mut state = self.0.state.lock();
+            let mut state = self.state();
             if state.is_open {
                 return Poll::Ready(());
             }
@@ -79,13 +82,13 @@ impl Gate {
 
     /// Waits for the gate to open, in sync code. Virtual time goes on meanwhile.
     pub fn blocking_pass(&self) {
-        let mut state = self.0.state.lock();
+        let mut state = self.state();
         if !state.is_open {
             if let Some(count) = THREADS_AT_GATES.with(|count| count.get().cloned()) {
                 count.fetch_add(1, SeqCst);
                 state.threads.push(count);
             }
-            self.0.opened.wait_while(&mut state, |state| !state.is_open);
+            drop(self.0.opened.wait_while(state, |state| !state.is_open));
         }
     }
 

@@ -117,7 +117,9 @@ impl<I: Send + 'static, O: Send + 'static> Probe<I, O> {
     #[track_caller]
     pub fn read_to_end(&mut self) -> (Vec<O>, Result<(), Error>) {
         let mut results = Vec::new();
-        let reading = async { while let Ok(1..) = self.receiver.recv_many(&mut results, usize::MAX).await {} };
+        let reading = async {
+            while let Ok(1..) = self.receiver.recv_many(&mut results, usize::MAX).await {}
+        };
         self.rig.wait(reading);
         (results, self.rig.outcome().map(drop))
     }
@@ -165,8 +167,12 @@ impl<I: Send + 'static, O: Debug + Send + 'static> Probe<I, O> {
         self.rig.settle();
         match self.receiver.try_recv() {
             Ok(TryRecv::Empty) => {}
-            Ok(TryRecv::Item(result)) => panic!("expected the block to hold back, but it gave {result:?}"),
-            Ok(TryRecv::Completed) => panic!("expected the block to hold back, but it has completed"),
+            Ok(TryRecv::Item(result)) => {
+                panic!("expected the block to hold back, but it gave {result:?}")
+            }
+            Ok(TryRecv::Completed) => {
+                panic!("expected the block to hold back, but it has completed")
+            }
             Err(error) => panic!("expected the block to hold back, but {error:#}"),
         }
     }
@@ -175,7 +181,9 @@ impl<I: Send + 'static, O: Debug + Send + 'static> Probe<I, O> {
     #[track_caller]
     pub fn assert_completed(&mut self) {
         match self.read_to_end() {
-            (results, Ok(())) => assert!(results.is_empty(), "the block completed after giving {results:?}"),
+            (results, Ok(())) => {
+                assert!(results.is_empty(), "the block completed after giving {results:?}")
+            }
             (_, Err(error)) => panic!("expected the block to complete, but {error:#}"),
         }
     }

@@ -59,7 +59,8 @@ impl Idleness {
         let runtime = Handle::current().metrics();
         let started = Instant::now();
         loop {
-            let threads_are_still = self.lane.threads_in_use() <= self.threads_at_gates.load(SeqCst);
+            let threads_are_still =
+                self.lane.demand_for_threads() <= self.threads_at_gates.load(SeqCst);
             if runtime.global_queue_depth() > 0 || self.test_is_woken.load(SeqCst) {
                 return;
             }
@@ -69,7 +70,9 @@ impl Idleness {
             }
             match started.elapsed() {
                 waited if waited < Duration::from_millis(1) => std::thread::yield_now(),
-                waited if waited < LONGEST_SYNC_CALL => std::thread::sleep(Duration::from_micros(100)),
+                waited if waited < LONGEST_SYNC_CALL => {
+                    std::thread::sleep(Duration::from_micros(100))
+                }
                 _ => {
                     self.has_overrun.store(true, SeqCst);
                     return self.test.wake();
@@ -109,7 +112,8 @@ impl Rig {
         let threads = Builder::new_current_thread()
             .on_thread_start(move || gate::count_this_thread_in(threads_at_gates.clone()))
             .build();
-        let [runtime, threads] = [runtime, threads].map(|built| built.expect("a runtime can be built"));
+        let [runtime, threads] =
+            [runtime, threads].map(|built| built.expect("a runtime can be built"));
         Self { graph, runtime, threads: Some(threads), idleness }
     }
 
@@ -120,7 +124,8 @@ impl Rig {
     /// The mistakes in the graph.
     pub fn start(&self) -> Result<(), Error> {
         let tasks = self.runtime.handle().clone();
-        let threads = self.threads.as_ref().map_or_else(|| tasks.clone(), |threads| threads.handle().clone());
+        let threads =
+            self.threads.as_ref().map_or_else(|| tasks.clone(), |threads| threads.handle().clone());
         self.graph.registry().start(Runtimes { tasks, threads })
     }
 

@@ -35,7 +35,10 @@ impl<I: Send + 'static, O> Handle<I, O> {
 
     /// Sends an item, waiting for room. See [`Input::send`] for errors and cancel safety.
     #[inline]
-    pub fn send(&self, item: I) -> impl Future<Output = Result<(), SendError<I>>> + Send + use<'_, I, O> {
+    pub fn send(
+        &self,
+        item: I,
+    ) -> impl Future<Output = Result<(), SendError<I>>> + Send + use<'_, I, O> {
         self.input.send(item)
     }
 

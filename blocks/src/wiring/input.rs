@@ -3,13 +3,13 @@ use crate::{
     engine::{
         actor,
         inbox::{AnyInbox, Control, Inbox, Ticket},
+        runtime::block_on,
     },
 };
 use std::{
-    cell::Cell,
     fmt,
-    future::poll_fn,
     ops::Deref,
+    pin::Pin,
     sync::Arc,
     task::{Context, Poll},
 };
@@ -29,22 +29,6 @@ pub struct Input<T> {
     pub(crate) inbox: Arc<Inbox<T>>,
 }
 
-thread_local! {
-    /// Set when code on this thread waits for a graph by blocking.
-    static HAS_BLOCKED: Cell<bool> = const { Cell::new(false) };
-}
-
-/// Whether this thread has made a blocking call of ours since the last time that this was asked.
-/// A closure that does must never be moved onto the runtime, however cheap it has been.
-pub(crate) fn take_has_blocked() -> bool {
-    HAS_BLOCKED.take()
-}
-
-pub(crate) fn block_on<F: Future>(future: F) -> F::Output {
-    HAS_BLOCKED.set(true);
-    futures::executor::block_on(tokio::task::coop::unconstrained(future))
-}
-
 impl<T: Send + 'static> Input<T> {
     pub(crate) fn new(inbox: Arc<Inbox<T>>) -> Self {
         Self { inbox }
@@ -60,10 +44,11 @@ impl<T: Send + 'static> Input<T> {
     ///
     /// A send that is dropped has delivered nothing, and passes its turn to the next sender.
     #[inline]
-    pub async fn send(&self, item: T) -> Result<(), SendError<T>> {
-        let Err(item) = self.inbox.send_on_free_pass(item) else { return Ok(()) };
-        let mut sending = Sending::new(&*self.inbox, item);
-        poll_fn(|cx| sending.poll(cx)).await
+    pub fn send(
+        &self,
+        item: T,
+    ) -> impl Future<Output = Result<(), SendError<T>>> + Send + use<'_, T> {
+        Sending::new(&*self.inbox, item)
     }
 
     /// Sends an item if there is room now, and no sender is waiting for that room.
@@ -73,7 +58,7 @@ impl<T: Send + 'static> Input<T> {
     /// As [`send`](Self::send), and [`Refusal::Full`].
     #[inline]
     pub fn try_send(&self, item: T) -> Result<(), SendError<T>> {
-        self.inbox.send_on_free_pass(item).or_else(|item| self.inbox.send(item, &mut None, None))
+        self.inbox.send_express(item).or_else(|item| self.inbox.send(item, &mut None, None))
     }
 
     /// Sends each item in turn. The iterator is advanced only as items are accepted.
@@ -123,33 +108,55 @@ pub(super) struct Sending<T, I: Deref<Target = Inbox<T>>> {
 }
 
 impl<T, I: Deref<Target = Inbox<T>>> Sending<T, I> {
+    #[inline]
     pub fn new(inbox: I, item: T) -> Self {
         Self { inbox, item: Some(item), ticket: None }
     }
 
-    pub fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), SendError<T>>> {
+    #[inline(never)]
+    fn poll_slowly(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), SendError<T>>> {
         let budget = std::task::ready!(tokio::task::coop::poll_proceed(cx));
         let inbox = &*self.inbox;
-        let mut may_spin = self.ticket.is_none() && inbox.node.lane.edge_may_spin();
+        let lane = &inbox.node.lane;
+        let mut may_stay_awake = self.ticket.is_none() && lane.edge_may_stay_awake();
         while let Some(item) = self.item.take() {
             let releases = inbox.releases();
-            match inbox.send(item, &mut self.ticket, (!may_spin).then(|| cx.waker())) {
+            match inbox.send(item, &mut self.ticket, (!may_stay_awake).then(|| cx.waker())) {
                 Err(SendError { item, reason: Refusal::Full }) => self.item = Some(item),
                 result => {
                     budget.made_progress();
                     return Poll::Ready(result);
                 }
             }
-            if !std::mem::take(&mut may_spin) {
+            if !std::mem::take(&mut may_stay_awake) {
                 break;
             }
-            inbox.node.lane.spin_at_edge(|| inbox.releases() != releases);
+            lane.stay_awake(|| inbox.releases() != releases);
         }
         Poll::Pending
     }
 }
 
+// The item is never pinned.
+impl<T, I: Deref<Target = Inbox<T>>> Unpin for Sending<T, I> {}
+
+impl<T, I: Deref<Target = Inbox<T>>> Future for Sending<T, I> {
+    type Output = Result<(), SendError<T>>;
+
+    #[inline(always)]
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let this = &mut *self;
+        // The express way is shut while anyone is in line, so this sender is not.
+        if let Some(item) = this.item.take() {
+            let Err(item) = this.inbox.send_express(item) else { return Poll::Ready(Ok(())) };
+            this.item = Some(item);
+        }
+        this.poll_slowly(cx)
+    }
+}
+
 impl<T, I: Deref<Target = Inbox<T>>> Drop for Sending<T, I> {
+    #[inline(always)]
     fn drop(&mut self) {
         if self.ticket.is_some() {
             self.inbox.leave_line(&mut self.ticket);

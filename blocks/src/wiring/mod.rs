@@ -8,8 +8,6 @@ mod output;
 mod receiver;
 mod sink;
 
-pub(crate) use input::take_has_blocked;
-
 pub use graph::{Block, Graph, Scope};
 pub use handle::{Handle, Junction, Nothing};
 pub use input::{Input, Target};

@@ -55,7 +55,11 @@ impl<T: Send + 'static> Output<T> {
 
     /// Makes a filtered link. An item goes to the first such link that accepts it, and waits for
     /// room there. An item that no link takes fails the block.
-    pub fn link_if(&self, target: &impl Target<T>, filter: impl Fn(&T) -> bool + Send + 'static) -> Link {
+    pub fn link_if(
+        &self,
+        target: &impl Target<T>,
+        filter: impl Fn(&T) -> bool + Send + 'static,
+    ) -> Link {
         self.link_with(target, LinkOptions::new().filter(filter))
     }
 
@@ -74,7 +78,8 @@ impl<T: Send + 'static> Output<T> {
         if !inbox.node.graph.ptr_eq(&source.graph) {
             edge.disown();
             let mistake = source.mistake(Problem::OtherGraph(inbox.node.name.clone()));
-            let graphs = [&source.graph, &inbox.node.graph].into_iter().filter_map(|graph| graph.upgrade());
+            let graphs =
+                [&source.graph, &inbox.node.graph].into_iter().filter_map(|graph| graph.upgrade());
             graphs.for_each(|graph| graph.note(mistake.clone()));
         } else if options.limit == Some(0) {
             edge.disown();
@@ -136,7 +141,8 @@ impl<T: Send + 'static> Output<T> {
     /// [`Error::Invalid`] if `parallelism` is zero or above the block's capacity, or if the block
     /// has none to set. The graph goes on as it was.
     pub fn set_parallelism(&self, parallelism: usize) -> Result<(), Error> {
-        let invalid = |member: &Member, problem| Err(Error::Invalid(vec![member.node.mistake(problem)]));
+        let invalid =
+            |member: &Member, problem| Err(Error::Invalid(vec![member.node.mistake(problem)]));
         let resizable = || self.members.iter().filter(|member| member.resizable);
         if resizable().next().is_none() {
             return invalid(&self.members[0], Problem::FixedParallelism);

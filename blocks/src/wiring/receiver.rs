@@ -1,7 +1,6 @@
-use super::input::block_on;
 use crate::{
     Error,
-    engine::{graph::Edge, outbox::Outbox},
+    engine::{graph::Edge, outbox::Outbox, runtime::block_on},
 };
 use futures::Stream;
 use std::{
@@ -93,13 +92,13 @@ impl<T> Receiver<T> {
     ) -> Poll<Result<usize, Error>> {
         let budget = ready!(tokio::task::coop::poll_proceed(cx));
         let (outbox, lane) = (&self.outbox, &self.outbox.node.lane);
-        if !self.is_waiting && lane.edge_may_spin() {
+        if !self.is_waiting && lane.edge_may_stay_awake() {
             let publications = outbox.publications();
             if let found @ Poll::Ready(_) = outbox.poll_read(&self.edge, most, &mut take, None) {
                 budget.made_progress();
                 return found;
             }
-            lane.spin_at_edge(|| outbox.publications() != publications);
+            lane.stay_awake(|| outbox.publications() != publications);
         }
         let found = outbox.poll_read(&self.edge, most, take, Some(cx.waker()));
         self.is_waiting = found.is_pending();

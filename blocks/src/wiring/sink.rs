@@ -22,9 +22,6 @@ impl<T> InputSink<T> {
     }
 }
 
-// The item is never pinned.
-impl<T> Unpin for InputSink<T> {}
-
 impl<T: Send + 'static> Sink<T> for InputSink<T> {
     type Error = SendError<T>;
 
@@ -34,7 +31,7 @@ impl<T: Send + 'static> Sink<T> for InputSink<T> {
 
     fn start_send(mut self: Pin<&mut Self>, item: T) -> Result<(), Self::Error> {
         assert!(self.waiting.is_none(), "`poll_ready` must succeed before `start_send`");
-        if let Err(item) = self.input.inbox.send_on_free_pass(item) {
+        if let Err(item) = self.input.inbox.send_express(item) {
             self.waiting = Some(Sending::new(self.input.inbox.clone(), item));
         }
         Ok(())
@@ -42,7 +39,7 @@ impl<T: Send + 'static> Sink<T> for InputSink<T> {
 
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<(), Self::Error>> {
         let Some(sending) = &mut self.waiting else { return Poll::Ready(Ok(())) };
-        let result = ready!(sending.poll(cx));
+        let result = ready!(Pin::new(sending).poll(cx));
         self.waiting = None;
         Poll::Ready(result)
     }

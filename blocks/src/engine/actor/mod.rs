@@ -64,7 +64,8 @@ impl BlockActor {
                 if !std::mem::replace(&mut listening, true) {
                     block.node.signals.listen(cx.waker());
                 }
-                let busy = block.outboxes.iter().filter(|outbox| outbox.poll_drained(cx).is_pending());
+                let busy =
+                    block.outboxes.iter().filter(|outbox| outbox.poll_drained(cx).is_pending());
                 if busy.count() == 0 { Poll::Ready(()) } else { Poll::Pending }
             })
             .await;

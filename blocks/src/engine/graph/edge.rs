@@ -5,9 +5,8 @@ use crate::engine::{
     inbox::{AnyInbox, Control},
     node::Node,
 };
-use parking_lot::Once;
 use std::sync::{
-    Arc,
+    Arc, Once,
     atomic::{AtomicBool, Ordering::SeqCst},
 };
 

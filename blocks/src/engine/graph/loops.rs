@@ -29,7 +29,8 @@ impl State {
         if !self.edges.iter().any(|edge| edge.feedback) {
             return;
         }
-        let (downstream, upstream) = (Neighbours::downstream(&self.edges), Neighbours::upstream(&self.edges));
+        let (downstream, upstream) =
+            (Neighbours::downstream(&self.edges), Neighbours::upstream(&self.edges));
         let mut seen = BTreeSet::new();
         for edge in self.edges.iter().filter(|edge| edge.feedback && !edge.has_ended()) {
             let source = edge.source.id;
@@ -74,7 +75,10 @@ impl Loop {
             return false;
         };
         // An item that moved during the first look may have been missed, but shows in a count.
-        if inboxes().zip(&first_look).any(|(inbox, status)| inbox.status().accepted != status.accepted) {
+        if inboxes()
+            .zip(&first_look)
+            .any(|(inbox, status)| inbox.status().accepted != status.accepted)
+        {
             return false;
         }
         // A batch in the loop would wait for items that only it can bring about.

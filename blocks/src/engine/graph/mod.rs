@@ -15,9 +15,9 @@ use super::{
     node::{Node, NodeId, Outcome},
     runtime::{Lane, Runtimes},
 };
+use crate::engine::lock::Lock;
 use crate::{Error, Mistake, Problem};
 use actix::dev::channel::AddressReceiver;
-use parking_lot::Mutex;
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::{
@@ -44,7 +44,7 @@ pub(crate) struct Registry {
     pub lane: Arc<Lane>,
     pub outcome: SetOnce<Outcome>,
     ids_issued: AtomicUsize,
-    state: Mutex<State>,
+    state: Lock<State>,
 }
 
 #[derive(Default)]
@@ -81,7 +81,7 @@ impl Registry {
             lane: Lane::new(graph.clone()),
             outcome: SetOnce::new(),
             ids_issued: 0.into(),
-            state: Mutex::default(),
+            state: Lock::default(),
         })
     }
 
@@ -89,11 +89,17 @@ impl Registry {
         self.ids_issued.fetch_add(1, Relaxed)
     }
 
-    pub fn add(&self, member: Arc<Member>, actor: BlockActor, mailbox: AddressReceiver<BlockActor>) {
+    pub fn add(
+        &self,
+        member: Arc<Member>,
+        actor: BlockActor,
+        mailbox: AddressReceiver<BlockActor>,
+    ) {
         let mut state = self.state.lock();
         if state.phase == Phase::Finished || state.cancelled {
             let error = state.error.clone();
-            let error = error.unwrap_or_else(|| Error::Invalid(vec![member.node.mistake(Problem::EndedGraph)]));
+            let error = error
+                .unwrap_or_else(|| Error::Invalid(vec![member.node.mistake(Problem::EndedGraph)]));
             member.cancel(&error);
             _ = member.node.outcome.set(Err(error));
             drop(state);
@@ -103,7 +109,8 @@ impl Registry {
         state.members.insert(member.node.id, member.clone());
         self.lane.spawn(BlockContext::run(actor, mailbox));
 
-        let repeated = (!state.names.insert(member.node.name.clone())).then_some(Problem::RepeatedName);
+        let repeated =
+            (!state.names.insert(member.node.name.clone())).then_some(Problem::RepeatedName);
         for problem in member.problems.iter().cloned().chain(repeated) {
             state.note(member.node.mistake(problem));
         }
@@ -242,7 +249,9 @@ impl State {
         }
         if self.phase == Phase::Running
             && !edge.feedback
-            && Neighbours::downstream(self.ordinary_edges()).reach(target.node.id).contains(&edge.source.id)
+            && Neighbours::downstream(self.ordinary_edges())
+                .reach(target.node.id)
+                .contains(&edge.source.id)
         {
             return Err(Some(Problem::Cycle));
         }
@@ -259,7 +268,10 @@ impl State {
         let cycles = Neighbours::downstream(self.ordinary_edges()).cycles();
         let mut mistakes = self.mistakes.clone();
         for (id, member) in &self.members {
-            let unlinked = member.required_links.iter().filter(|(output, _)| !linked.contains(&(*id, *output)));
+            let unlinked = member
+                .required_links
+                .iter()
+                .filter(|(output, _)| !linked.contains(&(*id, *output)));
             let problems = unlinked.map(|(_, problem)| problem.clone());
             let cycle = cycles.contains(id).then_some(Problem::Cycle);
             mistakes.extend(problems.chain(cycle).map(|problem| member.node.mistake(problem)));

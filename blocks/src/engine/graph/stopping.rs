@@ -66,7 +66,9 @@ impl Registry {
     pub fn halt_if_endless(&self, node: NodeId, unwanted: u64) {
         if unwanted > SPARE_RESULTS {
             let state = self.state.lock();
-            if let Some(error) = state.error.as_ref().filter(|_| unwanted - SPARE_RESULTS > state.held_at_failure) {
+            if let Some(error) =
+                state.error.as_ref().filter(|_| unwanted - SPARE_RESULTS > state.held_at_failure)
+            {
                 state.halt_with_upstream(node, 0, error);
             }
         }
@@ -121,7 +123,13 @@ impl Member {
         self.stop(0, true, "cancelling", || Control::Halt(error.clone(), 0));
     }
 
-    fn stop(&self, position: Position, cancelled: bool, state: &'static str, control: impl Fn() -> Control) {
+    fn stop(
+        &self,
+        position: Position,
+        cancelled: bool,
+        state: &'static str,
+        control: impl Fn() -> Control,
+    ) {
         // The signal comes first, so that a worker which the inbox ends knows why.
         self.node.signals.stop(position, cancelled);
         self.inboxes.iter().for_each(|inbox| inbox.control(control()));

@@ -41,7 +41,8 @@ impl Neighbours {
 
     /// One block of each cycle.
     pub fn cycles(&self) -> BTreeSet<NodeId> {
-        let (mut found, mut visited, mut on_path) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
+        let (mut found, mut visited, mut on_path) =
+            (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
         for &root in self.0.keys() {
             let mut path = Vec::new();
             if visited.insert(root) {
@@ -67,7 +68,9 @@ impl Neighbours {
     }
 }
 
-fn ends<'a>(edges: impl IntoIterator<Item = &'a Arc<Edge>>) -> impl Iterator<Item = (NodeId, NodeId)> {
+fn ends<'a>(
+    edges: impl IntoIterator<Item = &'a Arc<Edge>>,
+) -> impl Iterator<Item = (NodeId, NodeId)> {
     let open = edges.into_iter().filter(|edge| !edge.has_ended());
     open.filter_map(|edge| Some((edge.source.id, edge.target.as_ref()?.node.id)))
 }

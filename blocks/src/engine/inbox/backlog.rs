@@ -46,11 +46,16 @@ impl<T> Backlog<T> {
 
     #[inline]
     pub fn startable(&self) -> usize {
-        let returned = self.returned.iter().map(|(start, run)| self.startable_of(*start, run.len()));
+        if self.returned.is_empty() {
+            return self.startable_of(self.next, self.queue.len());
+        }
+        let returned =
+            self.returned.iter().map(|(start, run)| self.startable_of(*start, run.len()));
         self.startable_of(self.next, self.queue.len()) + returned.sum::<usize>()
     }
 
     /// Moves up to `most` of the earliest items into `run`, and gives the position of the first.
+    #[inline]
     pub fn take(&mut self, run: &mut Run<T>, most: usize) -> Position {
         if let Some((start, mut returned)) = self.returned.pop() {
             let count = self.startable_of(start, returned.len()).min(most);
@@ -90,6 +95,12 @@ impl<T> Backlog<T> {
             self.request_flush(Flush::Requested);
         }
         reached
+    }
+
+    /// Whether a worker that has seen this many flushes has one coming.
+    #[inline]
+    pub fn has_flush_for(&self, seen: u64) -> bool {
+        !self.flush_marks.is_empty() || self.flushes_due.0 != seen
     }
 
     pub fn request_flush(&mut self, reason: Flush) {

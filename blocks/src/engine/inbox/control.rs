@@ -15,7 +15,9 @@ pub(crate) enum Control {
     Start,
     /// No more input from outside.
     Complete,
-    LinkEnded { feedback: bool },
+    LinkEnded {
+        feedback: bool,
+    },
     /// A block upstream has failed: take what the links still bring, and nothing else.
     Drain(Error),
     /// Take no more, and start nothing from this position on.
@@ -23,7 +25,10 @@ pub(crate) enum Control {
     /// The block needs no more: take whatever the links bring, and count it as dropped.
     Discard,
     Pause(bool),
-    Resize { parallelism: usize, limit: Limit },
+    Resize {
+        parallelism: usize,
+        limit: Limit,
+    },
     Flush,
     /// A running worker has begun, or ceased, to wait for room to emit.
     Stalled(bool),
@@ -39,6 +44,22 @@ pub(crate) struct Settlement {
     pub kept: i64,
     /// The change in the number of outboxes whose results wait for a link.
     pub waiting_outputs: isize,
+}
+
+impl Settlement {
+    #[inline]
+    pub fn changes_nothing(&self) -> bool {
+        self.charged == self.released && (self.kept, self.waiting_outputs) == (0, 0)
+    }
+
+    /// Whether it only makes room, so that nothing goes wrong if others are applied before it.
+    #[inline]
+    pub fn can_wait(&self) -> bool {
+        let Self { charged, released, .. } = self;
+        charged.items <= released.items
+            && charged.weight <= released.weight
+            && charged.size <= released.size
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -96,27 +117,19 @@ impl<T: Send> AnyInbox for Inbox<T> {
     }
 
     fn settle(&self, settlement: Settlement) {
-        self.change(|state, wakes| {
-            state.door.held = state.door.held + settlement.charged - settlement.released;
-            state.kept = state.kept.strict_add_signed(settlement.kept);
-            state.waiting_outputs = state.waiting_outputs.strict_add_signed(settlement.waiting_outputs);
-            state.told_crowded = false;
-            wakes.quiet = state.reports_quiet && state.door.held.items == state.kept;
-        });
-        if settlement.released.items > settlement.charged.items {
-            self.releases.0.fetch_add(1, Relaxed);
-        }
+        self.change(|state, wakes| state.settle(&settlement, wakes));
+        self.announce(&settlement);
     }
 
     fn status(&self) -> InboxStatus {
         let mut state = self.state.0.lock();
-        state.count_passes();
+        let express = state.express.items.len();
         state.advance_timeline(&self.node);
         InboxStatus {
-            accepted: state.backlog.accepted() + state.discarded,
+            accepted: state.backlog.accepted() + express as u64 + state.discarded,
             discarded: state.discarded,
-            queued: state.backlog.startable(),
-            held: state.door.held.items,
+            queued: state.backlog.startable() + express,
+            held: state.door.held.items + express as u64,
             kept: state.kept,
             running: state.crew.running,
             stalled: state.stalled,
@@ -138,7 +151,26 @@ impl<T: Send> AnyInbox for Inbox<T> {
     }
 }
 
+impl<T> Inbox<T> {
+    /// Tells a spinning sender of the room that a settlement has made.
+    #[inline]
+    pub(super) fn announce(&self, settlement: &Settlement) {
+        if settlement.released.items > settlement.charged.items {
+            self.releases.0.fetch_add(1, Relaxed);
+        }
+    }
+}
+
 impl<T> State<T> {
+    #[inline]
+    pub(super) fn settle(&mut self, settlement: &Settlement, wakes: &mut Wakes) {
+        self.door.held = self.door.held + settlement.charged - settlement.released;
+        self.kept = self.kept.strict_add_signed(settlement.kept);
+        self.waiting_outputs += settlement.waiting_outputs;
+        self.told_crowded = false;
+        wakes.quiet = self.reports_quiet && self.door.held.items == self.kept;
+    }
+
     fn apply(&mut self, control: Control, wakes: &mut Wakes) {
         let door = &mut self.door;
         match control {

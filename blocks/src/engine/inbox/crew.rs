@@ -87,7 +87,7 @@ impl Crew {
     }
 
     /// Calls or hires workers until each of `items` has one coming, as far as there are places.
-    #[inline]
+    #[inline(always)]
     pub fn call_for(&mut self, items: usize, wakes: &mut Wakes) {
         while self.called < items.min(self.free_places()) {
             if !self.call_idle(wakes) {

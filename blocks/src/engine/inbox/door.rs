@@ -3,7 +3,10 @@
 use super::Wakes;
 use crate::{
     Refusal,
-    engine::load::{Limit, Load},
+    engine::{
+        load::{Limit, Load},
+        runtime::watchdog,
+    },
 };
 use std::{collections::VecDeque, task::Waker};
 
@@ -16,6 +19,8 @@ struct Waiter {
     load: Load,
     /// Taken once there is room for this waiter.
     waker: Option<Waker>,
+    /// Whether the watchdog will wake it.
+    has_alarm: bool,
 }
 
 /// What becomes of the items that links bring.
@@ -59,6 +64,7 @@ impl Door {
         }
     }
 
+    #[inline]
     pub fn refusal(&self) -> Option<Refusal> {
         let not_started = || (self.intake == Intake::NotStarted).then_some(Refusal::NotStarted);
         self.closed.clone().or_else(not_started)
@@ -75,6 +81,7 @@ impl Door {
     }
 
     /// Whether the next item to come, or the first that waits, does not fit.
+    #[inline]
     pub fn is_full(&self) -> bool {
         !self.limit.admits(self.held, self.line.front().map_or(Load::ONE, |waiter| waiter.load))
     }
@@ -82,12 +89,16 @@ impl Door {
     /// The load that is held or promised to those ahead of `ticket`, unless one of them must wait.
     #[inline]
     pub fn claimed_before(&self, ticket: Option<Ticket>) -> Option<Load> {
+        if self.line.is_empty() {
+            return Some(self.held);
+        }
         let mut ahead = self.line.iter().take_while(|waiter| Some(waiter.ticket) != ticket);
         ahead.try_fold(self.held, |claimed, waiter| {
             self.limit.admits(claimed, waiter.load).then(|| claimed + waiter.load)
         })
     }
 
+    #[inline]
     fn find(&self, ticket: Option<Ticket>) -> Option<usize> {
         let ticket = ticket?;
         self.line.binary_search_by_key(&ticket, |waiter| waiter.ticket).ok()
@@ -95,13 +106,12 @@ impl Door {
 
     /// Joins the line, or keeps a place in it.
     pub fn wait(&mut self, ticket: &mut Option<Ticket>, load: Load, waker: &Waker) {
-        let waker = Some(waker.clone());
+        let waiter = |ticket| Waiter { ticket, load, waker: Some(waker.clone()), has_alarm: false };
         if let Some(index) = self.find(*ticket) {
-            (self.line[index].load, self.line[index].waker) = (load, waker);
+            self.line[index] = waiter(self.line[index].ticket);
         } else {
             self.tickets_issued += 1;
-            let ticket = *ticket.insert(Ticket(self.tickets_issued));
-            self.line.push_back(Waiter { ticket, load, waker });
+            self.line.push_back(waiter(*ticket.insert(Ticket(self.tickets_issued))));
         }
     }
 
@@ -112,16 +122,20 @@ impl Door {
         }
     }
 
-    /// Wakes, in order, the waiters that there is room for.
-    #[inline]
-    pub fn call_line(&mut self, wakes: &mut Wakes) {
+    /// Wakes, in order, the waiters that there is room for: now, or if they `can_wait`, at the
+    /// next tick.
+    pub fn call_line(&mut self, can_wait: bool, wakes: &mut Wakes) {
         let mut claimed = self.held;
         for waiter in &mut self.line {
             if !self.limit.admits(claimed, waiter.load) {
                 break;
             }
             claimed += waiter.load;
-            wakes.extend(waiter.waker.take());
+            if !can_wait {
+                wakes.extend(waiter.waker.take());
+            } else if !std::mem::replace(&mut waiter.has_alarm, true) {
+                waiter.waker.iter().cloned().for_each(watchdog::wake_at_next_tick);
+            }
         }
     }
 

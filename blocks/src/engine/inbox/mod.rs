@@ -2,7 +2,8 @@
 //!
 //! 1. An item counts against the capacity from when it is accepted until its last result is
 //!    delivered. The outbox reports that in a [`Settlement`].
-//! 2. Room goes to waiting senders and links in the order in which they came.
+//! 2. Room goes to waiting senders and links in the order in which they came. They are woken at
+//!    once, or if the block is still more than half full, by the watchdog's next tick.
 //! 3. While an item can start and a place is free, a worker is on its way to it.
 //! 4. Workers are told [`Task::End`] only when no run is in progress, so the ending is final.
 //! 5. Every change goes through [`Inbox::change`], which restores 2 to 4, and wakes after unlocking.
@@ -11,6 +12,7 @@ mod backlog;
 mod control;
 mod crew;
 mod door;
+mod express;
 #[cfg(test)]
 mod loom_tests;
 mod senders;
@@ -28,18 +30,15 @@ use self::{
     backlog::Backlog,
     crew::Crew,
     door::{Door, Intake},
+    express::Express,
     timeline::{Activity, Timeline},
 };
 use super::{
     actor,
-    load::{Limit, Weigher},
+    load::{Limit, Load, Weigher},
     node::Node,
 };
-#[cfg(test)]
-use loom_tests::Mutex;
-#[cfg(not(test))]
-use parking_lot::Mutex;
-use smallvec::SmallVec;
+use crate::engine::lock::{Apart, Lock};
 use std::{
     sync::{Arc, atomic::AtomicU64},
     task::Waker,
@@ -47,7 +46,10 @@ use std::{
 use tokio::time::Instant;
 
 /// After this many, a sender takes the slow path, where it shares its thread with other tasks.
-const MOST_FREE_PASSES: usize = 1024;
+const MOST_EXPRESS_ITEMS: usize = 4096;
+
+/// With fewer items than this, a block wakes a waiting sender as soon as there is room.
+const WELL_STOCKED: u64 = 32;
 
 pub(crate) struct InboxOptions<T> {
     pub limit: Limit,
@@ -65,12 +67,8 @@ impl<T> InboxOptions<T> {
     }
 }
 
-/// Keeps a value in cache lines of its own.
-#[repr(align(128))]
-struct Apart<T>(T);
-
 pub(crate) struct Inbox<T> {
-    state: Apart<Mutex<State<T>>>,
+    state: Apart<Lock<State<T>>>,
     /// Counts the times that room was made, for a sender that spins instead of joining the line.
     releases: Apart<AtomicU64>,
     pub node: Arc<Node>,
@@ -79,11 +77,12 @@ pub(crate) struct Inbox<T> {
     takes_only_one: bool,
 }
 
+// The express way comes first, to share a cache line with the lock.
+#[repr(C)]
 struct State<T> {
-    /// How many items from outside can be pushed with no other check and nobody to wake.
-    free_passes: usize,
-    /// Items that came on a free pass, and are not yet in the door's count.
-    passes_used: u64,
+    express: Express<T>,
+    /// Whether the last change found items that had come the express way.
+    is_streaming: bool,
     backlog: Backlog<T>,
     door: Door,
     crew: Crew,
@@ -95,7 +94,7 @@ struct State<T> {
     /// Whether the workers have been told that what they keep fills the block.
     told_crowded: bool,
     /// Outboxes whose results wait for a link.
-    waiting_outputs: usize,
+    waiting_outputs: isize,
     /// Running workers that wait for room to emit.
     stalled: usize,
     discarded: u64,
@@ -106,7 +105,9 @@ struct State<T> {
 /// Whom to tell about a change, once the lock is released.
 #[derive(Default)]
 struct Wakes {
-    wakers: SmallVec<[Waker; 2]>,
+    /// Most changes wake one task or none, and should not allocate.
+    first: Option<Waker>,
+    others: Vec<Waker>,
     hires: usize,
     quiet: bool,
 }
@@ -114,7 +115,10 @@ struct Wakes {
 impl Wakes {
     #[inline]
     fn push(&mut self, waker: Waker) {
-        self.wakers.push(waker);
+        match self.first {
+            None => self.first = Some(waker),
+            Some(_) => self.others.push(waker),
+        }
     }
 
     #[inline]
@@ -122,10 +126,11 @@ impl Wakes {
         wakers.into_iter().for_each(|waker| self.push(waker));
     }
 
-    #[inline]
-    fn deliver(&mut self, node: &Node) {
-        if !self.wakers.is_empty() {
-            self.wakers.drain(..).for_each(Waker::wake);
+    #[inline(always)]
+    fn deliver(self, node: &Node) {
+        if let Some(first) = self.first {
+            first.wake();
+            self.others.into_iter().for_each(Waker::wake);
         }
         if self.hires > 0 {
             node.actor.do_send(actor::Hire(self.hires));
@@ -139,8 +144,8 @@ impl Wakes {
 impl<T> Inbox<T> {
     pub fn new(node: Arc<Node>, options: InboxOptions<T>) -> Arc<Self> {
         let state = State {
-            free_passes: 0,
-            passes_used: 0,
+            express: Express::new(),
+            is_streaming: false,
             backlog: Backlog::default(),
             door: Door::new(options.limit),
             crew: Crew::new(options.parallelism),
@@ -154,7 +159,7 @@ impl<T> Inbox<T> {
             reports_quiet: false,
         };
         Arc::new(Self {
-            state: Apart(Mutex::new(state)),
+            state: Apart(Lock::new(state)),
             releases: Apart(AtomicU64::new(0)),
             node,
             weigher: options.weigher,
@@ -163,11 +168,11 @@ impl<T> Inbox<T> {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn change<R>(&self, change: impl FnOnce(&mut State<T>, &mut Wakes) -> R) -> R {
         let mut wakes = Wakes::default();
         let mut state = self.state.0.lock();
-        state.count_passes();
+        state.collect_express();
         if state.timeline.is_due(&self.node.lane) {
             state.advance_timeline(&self.node);
         }
@@ -178,6 +183,7 @@ impl<T> Inbox<T> {
         result
     }
 
+    #[inline]
     fn restore_invariants(&self, state: &mut State<T>, wakes: &mut Wakes) {
         let startable = state.backlog.startable();
         if startable > 0 {
@@ -188,7 +194,9 @@ impl<T> Inbox<T> {
         } else if state.has_ended() || state.is_crowded() {
             state.crew.call_all(wakes);
         }
-        state.door.call_line(wakes);
+        if state.door.has_line() {
+            state.door.call_line(state.can_keep_line_waiting(startable, &self.node), wakes);
+        }
 
         let door = &state.door;
         let needs_attention = door.intake != Intake::Open
@@ -198,24 +206,41 @@ impl<T> Inbox<T> {
             || self.weigher.is_some()
             || self.takes_only_one
             || (self.stamps_arrivals && startable == 0);
-        state.free_passes = if needs_attention { 0 } else { door.limit.room(door.held).min(MOST_FREE_PASSES) };
+        state.express.limit =
+            if needs_attention { 0 } else { door.limit.room(door.held).min(MOST_EXPRESS_ITEMS) };
     }
 }
 
 impl<T> State<T> {
     #[inline]
-    fn count_passes(&mut self) {
-        self.door.held += super::load::Load::units(std::mem::take(&mut self.passes_used));
+    fn collect_express(&mut self) {
+        let items = &mut self.express.items;
+        self.is_streaming = !items.is_empty();
+        if self.is_streaming {
+            self.door.held += Load::units(items.len() as u64);
+            self.backlog.queue.append_plain(items);
+        }
     }
 
+    #[cold]
     fn advance_timeline(&mut self, node: &Node) {
         let activity = Activity {
             working: self.crew.running.saturating_sub(self.stalled),
             parallelism: self.crew.parallelism,
-            output_waits: self.waiting_outputs + self.stalled > 0,
+            output_waits: self.waiting_outputs > 0 || self.stalled > 0,
             open_to_senders: self.door.closed.is_none() && !self.door.has_line(),
         };
         self.timeline.advance(&node.lane, activity);
+    }
+
+    /// Whether the block has so much in hand that its senders need not be woken for every item.
+    fn can_keep_line_waiting(&self, startable: usize, node: &Node) -> bool {
+        let held = self.door.held;
+        let is_stocked = startable as u64 > held.items / 2 || self.waiting_outputs > 0;
+        held.items >= WELL_STOCKED
+            && is_stocked
+            && (self.door.limit.room(held) as u64) < held.items
+            && !node.lane.is_single_threaded()
     }
 
     /// Whether workers are to end, given that no item can start.

@@ -51,16 +51,9 @@ impl Vacancy {
 
 impl<T> Inbox<T> {
     /// Accepts an item from outside if that needs no more than a push.
-    #[inline]
-    pub fn send_on_free_pass(&self, item: T) -> Result<(), T> {
-        let mut state = self.state.0.lock();
-        if state.free_passes == 0 {
-            return Err(item);
-        }
-        state.free_passes -= 1;
-        state.passes_used += 1;
-        state.backlog.queue.push_plain(item);
-        Ok(())
+    #[inline(always)]
+    pub fn send_express(&self, item: T) -> Result<(), T> {
+        self.state.0.lock().express.push(item)
     }
 
     /// Accepts an item from outside. If there is no room, a sender with a waker joins the line.
@@ -80,7 +73,8 @@ impl<T> Inbox<T> {
                 door.leave(ticket);
                 return Err(SendError { item, reason });
             }
-            if !door.claimed_before(*ticket).is_some_and(|claimed| door.limit.admits(claimed, load)) {
+            if !door.claimed_before(*ticket).is_some_and(|claimed| door.limit.admits(claimed, load))
+            {
                 if let Some(waker) = waker {
                     door.wait(ticket, load, waker);
                 }
@@ -129,7 +123,12 @@ impl<T> Inbox<T> {
 
     /// The room that a link has. If there is none for `load`, the link joins the line.
     /// Gives `None` if the block will never take another item.
-    pub fn vacancy(&self, load: Load, ticket: &mut Option<Ticket>, waker: &Waker) -> Option<Vacancy> {
+    pub fn vacancy(
+        &self,
+        load: Load,
+        ticket: &mut Option<Ticket>,
+        waker: &Waker,
+    ) -> Option<Vacancy> {
         self.change(|state, _| {
             let door = &mut state.door;
             match door.intake {

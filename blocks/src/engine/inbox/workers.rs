@@ -1,6 +1,6 @@
 //! The inbox as workers see it.
 
-use super::{Inbox, Seat, State, Wakes};
+use super::{Inbox, Seat, Settlement, State, Wakes};
 use crate::{
     Flush,
     engine::{node::Position, run::Run},
@@ -8,15 +8,17 @@ use crate::{
 use std::task::{Context, Poll};
 use tokio::time::Instant;
 
+/// A run shorter than this, from a sender that has room for as many more, is a trickle.
+const TRICKLE: usize = 256;
+
 /// What a worker asks for.
 #[derive(Clone, Copy)]
 pub(crate) struct Request {
-    /// The most items that it wants in one run. With 0, it goes to the back of its queue first.
+    /// The most items that it wants in one run.
     pub most: usize,
     /// Its deadline, if that has passed.
     pub overdue: Option<Instant>,
 }
-
 
 /// What a worker is to do next. Whatever it did before is over.
 pub(crate) enum Task {
@@ -33,6 +35,7 @@ pub(crate) enum Task {
 
 impl<T> Inbox<T> {
     /// Gives a worker its next task. The items of a run go into `run`, which must be empty.
+    #[inline]
     pub fn poll_task(
         &self,
         seat: &mut Seat,
@@ -49,8 +52,29 @@ impl<T> Inbox<T> {
             if !matches!(task, Task::End) {
                 state.crew.set_running(seat);
             }
+            if state.is_streaming
+                && run.len() < TRICKLE
+                && state.door.limit.room(state.door.held) >= TRICKLE
+            {
+                self.node.lane.note_trickle();
+            }
             Poll::Ready(task)
         })
+    }
+
+    /// Ends a worker's run with what that `owes` the inbox, and has it wait to be called. If there
+    /// is more to do it is called at once, which puts it at the back of its queue.
+    #[inline]
+    pub fn rest(&self, seat: &Seat, owes: &Settlement, cx: &mut Context<'_>) {
+        self.change(|state, wakes| {
+            state.settle(owes, wakes);
+            state.crew.check_in(seat);
+            state.crew.set_idle(seat, cx.waker());
+            if state.backlog.has_flush_for(seat.flushes_seen) {
+                state.crew.call_all(wakes);
+            }
+        });
+        self.announce(owes);
     }
 
     /// Takes back items that a worker will not start, for any worker to take in their turn.
@@ -80,8 +104,9 @@ impl<T> State<T> {
             return Some(Task::Flush(reason));
         }
         let free_places = self.crew.free_places();
-        if startable > 0 && free_places > 0 && request.most > 0 {
-            let fair_share = if free_places == 1 { startable } else { startable.div_ceil(free_places) };
+        if startable > 0 && free_places > 0 {
+            let fair_share =
+                if free_places == 1 { startable } else { startable.div_ceil(free_places) };
             let start = self.backlog.take(run, request.most.min(fair_share));
             let arrival = self.oldest_arrival.take();
             return Some(Task::Run { start, arrival, serial: self.crew.parallelism == 1 });

@@ -1,10 +1,6 @@
 //! The usual routing: each item takes exactly one link.
 
-use super::{
-    Delivery, Router,
-    exit::Exit,
-    router::rejected_by_every_link,
-};
+use super::{Delivery, Router, exit::Exit, router::rejected_by_every_link};
 use crate::{
     Panic,
     engine::{inbox::Vacancy, load::Load, run::Run},
@@ -71,7 +67,13 @@ impl<T> Router<T> for Deal {
         result
     }
 
-    fn reclaim(&mut self, pending: &mut Run<T>, ready: &mut Run<T>, _: &[Exit<T>], _: &mut Delivery<'_>) {
+    fn reclaim(
+        &mut self,
+        pending: &mut Run<T>,
+        ready: &mut Run<T>,
+        _: &[Exit<T>],
+        _: &mut Delivery<'_>,
+    ) {
         self.front_is_unmatched &= pending.is_empty();
         ready.prepend(pending);
     }
@@ -118,7 +120,13 @@ impl Deal {
     }
 
     #[inline]
-    fn claim<T>(&mut self, index: usize, load: Load, exit: &mut Exit<T>, delivery: &Delivery<'_>) -> bool {
+    fn claim<T>(
+        &mut self,
+        index: usize,
+        load: Load,
+        exit: &mut Exit<T>,
+        delivery: &Delivery<'_>,
+    ) -> bool {
         let room = &mut self.rooms[index];
         if let Room::Unknown = room {
             *room = exit.vacancy(load, delivery).map_or(Room::Stopped, Room::Known);
@@ -129,7 +137,12 @@ impl Deal {
         }
     }
 
-    fn next_plain<T>(&mut self, load: Load, exits: &mut [Exit<T>], delivery: &Delivery<'_>) -> Option<usize> {
+    fn next_plain<T>(
+        &mut self,
+        load: Load,
+        exits: &mut [Exit<T>],
+        delivery: &Delivery<'_>,
+    ) -> Option<usize> {
         let turn = self.turn.min(exits.len());
         let index = (turn..exits.len()).chain(0..turn).find(|&index| {
             let exit = &mut exits[index];

@@ -29,9 +29,12 @@ use super::{
     node::{Node, Outcome, Position},
     run::Run,
 };
-use parking_lot::Mutex;
+use crate::engine::lock::Lock;
 use std::{
-    sync::{Arc, atomic::{AtomicU64, Ordering::Relaxed}},
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
     task::{Context, Poll, Waker},
 };
 
@@ -72,7 +75,7 @@ impl Progress {
 pub(crate) struct Outbox<T> {
     pub node: Arc<Node>,
     owners: Vec<Arc<dyn AnyInbox>>,
-    state: Mutex<State<T>>,
+    state: Lock<State<T>>,
     /// Counts the times that results came, for a reader that spins instead of sleeping.
     publications: AtomicU64,
 }
@@ -134,11 +137,23 @@ impl<T> Outbox<T> {
             unwanted: 0,
             outcome: None,
         };
-        Arc::new(Self { node, owners: options.owners, state: Mutex::new(state), publications: 0.into() })
+        Arc::new(Self {
+            node,
+            owners: options.owners,
+            state: Lock::new(state),
+            publications: 0.into(),
+        })
     }
 
     /// Takes all of `results`, and delivers whatever is in turn and has somewhere to go.
     pub fn publish(&self, results: &mut Run<T>, progress: Progress) {
+        self.charge(&self.publish_on_account(results, progress));
+    }
+
+    /// As `publish`, but gives any room that was made to the caller to release, so that it can do
+    /// so on its next visit to the inbox.
+    #[inline]
+    pub fn publish_on_account(&self, results: &mut Run<T>, progress: Progress) -> Settlement {
         let load = results.load();
         let state = &mut *self.state.lock();
         state.promised -= progress.credit;
@@ -157,10 +172,14 @@ impl<T> Outbox<T> {
                 }
             }
         }
-        let moved = self.deliver(state);
+        let moved = if state.ready.is_empty() { Moved::default() } else { self.deliver(state) };
         let charged = progress.settlement.charged + load;
-        self.settle(state, moved, Settlement { charged, ..progress.settlement });
+        let mut settlement = self.book(state, moved, Settlement { charged, ..progress.settlement });
+        if !settlement.can_wait() {
+            self.charge(&std::mem::take(&mut settlement));
+        }
         self.publications.store(state.produced, Relaxed);
+        settlement
     }
 
     /// A number that changes when results come.
@@ -171,7 +190,12 @@ impl<T> Outbox<T> {
 
     /// Waits for room to emit, and promises up to `most` results. The worker on the oldest input
     /// gets one whenever nothing is in turn, so that later results cannot lock it out.
-    pub fn poll_credit(&self, position: Option<Position>, most: usize, cx: &mut Context<'_>) -> Poll<usize> {
+    pub fn poll_credit(
+        &self,
+        position: Option<Position>,
+        most: usize,
+        cx: &mut Context<'_>,
+    ) -> Poll<usize> {
         let state = &mut *self.state.lock();
         let room = state.limit.room(state.undelivered + Load::units(state.promised as u64));
         let is_oldest = position.is_none_or(|position| position == state.reorder.next);
@@ -195,7 +219,8 @@ impl<T> Outbox<T> {
     }
 
     fn deliver(&self, state: &mut State<T>) -> Moved {
-        let mut delivery = Delivery { node: &self.node, courier: &state.courier, moved: Moved::default() };
+        let mut delivery =
+            Delivery { node: &self.node, courier: &state.courier, moved: Moved::default() };
         if self.node.signals.cancelled() {
             return delivery.moved;
         }
@@ -203,14 +228,20 @@ impl<T> Outbox<T> {
             while let Some(index) = state.exits.iter().position(|exit| exit.edge.was_removed()) {
                 let mut exit = state.exits.remove(index);
                 exit.leave_line();
-                state.router.reclaim(&mut exit.pending, &mut state.ready, &state.exits, &mut delivery);
+                state.router.reclaim(
+                    &mut exit.pending,
+                    &mut state.ready,
+                    &state.exits,
+                    &mut delivery,
+                );
                 self.node.discard(exit);
             }
             if state.broken {
                 let lost = delivery.abandon(&mut state.ready);
                 delivery.moved.released += lost;
             }
-            let Err(cause) = state.router.route(&mut state.ready, &mut state.exits, &mut delivery) else {
+            let Err(cause) = state.router.route(&mut state.ready, &mut state.exits, &mut delivery)
+            else {
                 return delivery.moved;
             };
             state.rejected += state.ready.front().map_or(0, |(_, load)| load.items);
@@ -219,8 +250,9 @@ impl<T> Outbox<T> {
         }
     }
 
-    /// Books what has moved, and tells the inboxes and whoever waited for it.
-    fn settle(&self, state: &mut State<T>, moved: Moved, mut settlement: Settlement) {
+    /// Books what has moved and wakes whoever waited for it. Gives what that means for the inboxes.
+    #[inline]
+    fn book(&self, state: &mut State<T>, moved: Moved, mut settlement: Settlement) -> Settlement {
         state.undelivered = state.undelivered + moved.recharged - moved.released;
         state.delivered += moved.delivered;
         state.tally.deliver(moved.delivered);
@@ -239,24 +271,28 @@ impl<T> Outbox<T> {
         settlement.released += moved.released;
         settlement.waiting_outputs = isize::from(waiting) - isize::from(state.reported_waiting);
         state.reported_waiting = waiting;
-        let changes_nothing = settlement.charged == settlement.released
-            && (settlement.kept, settlement.waiting_outputs) == (0, 0);
-        if !changes_nothing {
-            self.owners.iter().for_each(|inbox| inbox.settle(settlement));
-        }
 
-        let wait_is_over = || !waiting || state.limit.room(state.undelivered) > 0 || self.node.signals.cancelled();
+        let wait_is_over =
+            || !waiting || state.limit.room(state.undelivered) > 0 || self.node.signals.cancelled();
         if !state.waiting_for_room.is_empty() && wait_is_over() {
             state.waiting_for_room.drain(..).for_each(Waker::wake);
         }
         if state.phase == Phase::Closed && !waiting && moved.released.items > 0 {
             state.courier.wake_by_ref();
         }
+        settlement
+    }
+
+    #[inline]
+    pub fn charge(&self, settlement: &Settlement) {
+        if !settlement.changes_nothing() {
+            self.owners.iter().for_each(|inbox| inbox.settle(*settlement));
+        }
     }
 
     fn deliver_and_settle(&self, state: &mut State<T>) {
         let moved = self.deliver(state);
-        self.settle(state, moved, Settlement::default());
+        self.charge(&self.book(state, moved, Settlement::default()));
     }
 }
 

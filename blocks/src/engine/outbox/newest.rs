@@ -38,7 +38,13 @@ impl<T: Clone + Send> Router<T> for Newest<T> {
         Ok(())
     }
 
-    fn reclaim(&mut self, pending: &mut Run<T>, _: &mut Run<T>, _: &[Exit<T>], delivery: &mut Delivery<'_>) {
+    fn reclaim(
+        &mut self,
+        pending: &mut Run<T>,
+        _: &mut Run<T>,
+        _: &[Exit<T>],
+        delivery: &mut Delivery<'_>,
+    ) {
         delivery.discard(pending);
     }
 

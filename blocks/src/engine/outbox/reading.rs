@@ -82,10 +82,11 @@ impl<T> Outbox<T> {
     }
 
     fn reclaim(&self, state: &mut State<T>, pending: &mut Run<T>) {
-        let mut delivery = Delivery { node: &self.node, courier: &state.courier, moved: Moved::default() };
+        let mut delivery =
+            Delivery { node: &self.node, courier: &state.courier, moved: Moved::default() };
         state.router.reclaim(pending, &mut state.ready, &state.exits, &mut delivery);
         let moved = delivery.moved;
-        self.settle(state, moved, Settlement::default());
+        self.charge(&self.book(state, moved, Settlement::default()));
         state.courier.wake_by_ref();
     }
 }
@@ -96,7 +97,9 @@ fn find_reader<'a, T>(
     edge: &Arc<Edge>,
 ) -> Option<(&'a mut Reader<T>, &'a mut Run<T>)> {
     exits.iter_mut().find_map(|exit| match &mut exit.target {
-        Target::Reader(reader) if Arc::ptr_eq(&exit.edge, edge) => Some((reader, &mut exit.pending)),
+        Target::Reader(reader) if Arc::ptr_eq(&exit.edge, edge) => {
+            Some((reader, &mut exit.pending))
+        }
         _ => None,
     })
 }

@@ -30,7 +30,12 @@ impl<T> Default for Reorder<T> {
 
 impl<T> Reorder<T> {
     pub fn keep(&mut self, start: Position, end: Position, handled: u64, results: &mut Run<T>) {
-        let mut index = self.pieces.partition_point(|piece| piece.start <= start);
+        let mut index = match self.pieces.back() {
+            Some(last) if last.start > start => {
+                self.pieces.partition_point(|piece| piece.start <= start)
+            }
+            _ => self.pieces.len(),
+        };
         if index > 0 && self.pieces[index - 1].end == start {
             index -= 1;
         } else {

@@ -1,36 +1,29 @@
-//! A graph's queue of short jobs, and the one task that runs them.
+//! A graph's queue of jobs.
 //!
-//! Actors, couriers and workers that have proved cheap share the lane. A hand-off between two of
-//! them is a push on this queue, and wakes no thread.
+//! Actors, couriers and workers that have proved cheap are short jobs, which one task runs: the
+//! [driver](super::driver). A hand-off between two of them is a push on this queue, and wakes no
+//! thread. Other sync workers need [a blocking thread](super::threads).
 //!
-//! 1. A job that may take long is never on the lane: its [`Placement`] sends it to a thread.
-//! 2. If one takes long all the same, the watchdog has another thread run the jobs behind it.
+//! 1. A queued job has someone on the way to it: the driver, or a thread.
+//! 2. If that someone is held up for a tick, the watchdog sends another thread.
 //! 3. Jobs queue until the graph starts. If it never does, or its runtime goes, they are dropped.
 
-use super::{spin::Spinner, watchdog};
-use crate::engine::graph::Registry;
+use super::{caller::is_outside_runtime_pool, driver::Driver, spin::Spinner, threads, watchdog};
+use crate::engine::{graph::Registry, lock::Lock};
 use async_task::Runnable;
-use parking_lot::Mutex;
 use std::{
     collections::VecDeque,
-    future::poll_fn,
     sync::{
         Arc, OnceLock, Weak,
-        atomic::{
-            AtomicBool, AtomicU64, AtomicUsize,
-            Ordering::{Relaxed, SeqCst},
-        },
+        atomic::{AtomicBool, AtomicU8, AtomicUsize, Ordering::Relaxed},
     },
-    task::{Context, Poll, Waker},
+    task::Waker,
 };
 use tokio::{
     runtime::{Handle, RuntimeFlavor},
     time::Instant,
 };
 use tokio_util::task::TaskTracker;
-
-/// How many jobs the driver runs before it lets the runtime's other tasks have a turn.
-const JOBS_PER_TURN: usize = 128;
 
 /// The runtimes that a graph uses.
 #[derive(Clone)]
@@ -41,73 +34,98 @@ pub(crate) struct Runtimes {
     pub threads: Handle,
 }
 
-/// Whether a job runs on a blocking thread or on the lane, from its next wake-up on.
+/// Where a job runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Place {
+    /// It is known to be short.
+    Lane,
+    /// Nothing is known of it, so it takes turns with others like it on a blocking thread.
+    SharedThread,
+    /// It is known to be long, or must run beside others.
+    OwnThread,
+    /// It is async and may be long, so each poll is a task that any core can take.
+    Task,
+}
+
+/// A job's [`Place`] from its next wake-up on.
 #[derive(Clone)]
-pub(crate) struct Placement(Arc<AtomicBool>);
+pub(crate) struct Placement(Arc<AtomicU8>);
 
 impl Placement {
-    pub fn on_thread() -> Self {
-        Self(Arc::new(true.into()))
+    pub fn new(place: Place) -> Self {
+        Self(Arc::new((place as u8).into()))
     }
 
     #[inline]
-    pub fn is_on_thread(&self) -> bool {
-        self.0.load(Relaxed)
+    pub fn get(&self) -> Place {
+        [Place::Lane, Place::SharedThread, Place::OwnThread, Place::Task]
+            [usize::from(self.0.load(Relaxed))]
     }
 
-    pub fn set_on_thread(&self, on_thread: bool) {
-        self.0.store(on_thread, Relaxed);
+    pub fn set(&self, place: Place) {
+        self.0.store(place as u8, Relaxed);
+    }
+}
+
+/// Jobs in order, which can tell whether any has been taken lately.
+pub(super) struct Jobs<T> {
+    pub waiting: VecDeque<T>,
+    has_moved: bool,
+}
+
+impl<T> Default for Jobs<T> {
+    fn default() -> Self {
+        Self { waiting: VecDeque::new(), has_moved: false }
+    }
+}
+
+impl<T> Jobs<T> {
+    #[inline]
+    pub fn push(&mut self, job: T) {
+        self.has_moved |= self.waiting.is_empty();
+        self.waiting.push_back(job);
+    }
+
+    #[inline]
+    pub fn pop(&mut self) -> Option<T> {
+        self.has_moved = true;
+        self.waiting.pop_front()
+    }
+
+    /// Whether jobs have waited since the last time that this was asked, with none taken.
+    pub fn are_held_up(&mut self) -> bool {
+        !std::mem::take(&mut self.has_moved) && !self.waiting.is_empty()
     }
 }
 
 #[derive(Default)]
-struct Queue {
-    jobs: VecDeque<Runnable>,
-    sleeping_driver: Option<Waker>,
-    jobs_started: u64,
-    /// `jobs_started` when the watchdog last looked.
-    jobs_seen: u64,
-    closed: bool,
+pub(super) struct Queue {
+    pub short: Jobs<Runnable>,
+    pub for_threads: Jobs<(Runnable, Place)>,
+    /// Threads that will come back for more jobs once their short or unknown one returns.
+    pub sharing_threads: usize,
+    pub sleeping_driver: Option<Waker>,
+    pub closed: bool,
 }
 
+#[derive(Default)]
 pub(crate) struct Lane {
     pub graph: Weak<Registry>,
-    queue: Mutex<Queue>,
+    pub(super) queue: Lock<Queue>,
     /// The runtimes, and whether they have one thread and so perhaps a paused clock.
     runtimes: OnceLock<(Runtimes, bool)>,
-    tasks: TaskTracker,
-    abandoned: AtomicBool,
-    threads_in_use: AtomicUsize,
-    has_jobs: AtomicBool,
-    driver_awake: AtomicBool,
-    driver_in_turn: AtomicBool,
-    /// The watchdog's epoch when the driver last began a turn.
-    driver_turn_epoch: AtomicU64,
-    /// Whether a thread outside the runtime's pool, such as `main`, last woke the driver.
-    fed_from_outside: AtomicBool,
-    driver_spinner: Spinner,
-    edge_spinner: Spinner,
+    pub(super) tasks: TaskTracker,
+    pub(super) driver: Driver,
+    pub(super) threads_in_use: AtomicUsize,
+    /// The runtime has gone.
+    pub(super) abandoned: AtomicBool,
     pub(super) stirred: AtomicBool,
+    edge_spinner: Spinner,
 }
 
 impl Lane {
     pub fn new(graph: Weak<Registry>) -> Arc<Self> {
-        Arc::new(Self {
-            graph,
-            queue: Mutex::default(),
-            runtimes: OnceLock::new(),
-            tasks: TaskTracker::new(),
-            abandoned: false.into(),
-            threads_in_use: 0.into(),
-            has_jobs: false.into(),
-            driver_awake: false.into(),
-            driver_in_turn: false.into(),
-            driver_turn_epoch: 0.into(),
-            fed_from_outside: false.into(),
-            driver_spinner: Spinner::default(),
-            edge_spinner: Spinner::default(),
-            stirred: false.into(),
-        })
+        Arc::new(Self { graph, ..Self::default() })
     }
 
     pub fn attach(&self, runtimes: Runtimes) {
@@ -117,10 +135,10 @@ impl Lane {
 
     /// Starts to run the jobs, on the runtime that was attached.
     pub fn start(self: &Arc<Self>) {
-        self.spawn_task(Driver(self.clone()).drive());
+        self.spawn_task(Driver::start(self.clone()));
     }
 
-    fn runtimes(&self) -> &Runtimes {
+    pub(super) fn runtimes(&self) -> &Runtimes {
         &self.runtimes.get().expect("jobs run only once the graph has started").0
     }
 
@@ -138,7 +156,7 @@ impl Lane {
     /// Runs a job that is always short.
     pub fn spawn(self: &Arc<Self>, job: impl Future<Output = ()> + Send + 'static) {
         let lane = self.clone();
-        launch(job, move |runnable| lane.push(runnable));
+        launch(job, move |runnable| lane.push_short(runnable));
     }
 
     /// Runs a job wherever `placement` says each time that it wakes.
@@ -148,108 +166,66 @@ impl Lane {
         job: impl Future<Output = ()> + Send + 'static,
     ) {
         let lane = self.clone();
-        launch(job, move |runnable| {
-            if placement.is_on_thread() && !lane.abandoned.load(Relaxed) {
-                lane.lend_thread(move || _ = runnable.run());
-            } else {
-                lane.push(runnable);
-            }
+        launch(job, move |runnable| match placement.get() {
+            Place::Lane => lane.push_short(runnable),
+            _ if lane.abandoned.load(Relaxed) => lane.push_short(runnable),
+            Place::Task => lane.spawn_task(async move { _ = runnable.run() }),
+            place => lane.push_for_thread(runnable, place),
         });
     }
 
     /// Runs a job as a task of its own, which the runtime may move to any core.
-    pub fn spawn_task(&self, job: impl Future<Output = ()> + Send + 'static) {
+    pub(super) fn spawn_task(&self, job: impl Future<Output = ()> + Send + 'static) {
         self.tasks.spawn_on(job, &self.runtimes().tasks);
     }
 
-    fn lend_thread(self: &Arc<Self>, work: impl FnOnce() + Send + 'static) {
-        let loan = ThreadLoan::new(self.clone());
-        let work = move || {
-            let _runtime = loan.0.runtimes().tasks.enter();
-            work();
-        };
-        self.tasks.spawn_blocking_on(work, &self.runtimes().threads);
-    }
-
-    #[cfg(feature = "testkit")]
-    pub fn threads_in_use(&self) -> usize {
-        self.threads_in_use.load(SeqCst)
-    }
-
-    fn push(self: &Arc<Self>, job: Runnable) {
+    fn push_short(self: &Arc<Self>, job: Runnable) {
         let mut queue = self.queue.lock();
-        queue.jobs.push_back(job);
-        self.has_jobs.store(true, Relaxed);
-        let Some(driver) = queue.sleeping_driver.take() else { return };
-        self.driver_awake.store(true, Relaxed);
-        self.fed_from_outside.store(is_outside_runtime_pool(), Relaxed);
-        drop(queue);
-        watchdog::stir(self);
-        driver.wake();
-    }
-
-    fn pop(&self) -> Option<Runnable> {
-        let mut queue = self.queue.lock();
-        let job = queue.jobs.pop_front()?;
-        queue.jobs_started += 1;
-        if queue.jobs.is_empty() {
-            self.has_jobs.store(false, Relaxed);
+        queue.short.push(job);
+        self.driver.note_jobs(true);
+        if queue.sleeping_driver.is_some() && !threads::will_return_to(self) {
+            let driver = self.driver.rouse(&mut queue);
+            drop(queue);
+            watchdog::stir(self);
+            driver.into_iter().for_each(Waker::wake);
         }
+    }
+
+    #[inline]
+    pub(super) fn pop_short(&self, queue: &mut Queue) -> Option<Runnable> {
+        let job = queue.short.pop()?;
+        self.driver.note_jobs(!queue.short.waiting.is_empty());
         Some(job)
     }
 
-    /// Waits until there are jobs, or gives `false` when there never will be.
-    fn poll_jobs(&self, cx: &mut Context<'_>) -> Poll<bool> {
-        let mut queue = self.queue.lock();
-        if !queue.jobs.is_empty() || queue.closed {
-            return Poll::Ready(!queue.jobs.is_empty());
-        }
-        queue.sleeping_driver = Some(cx.waker().clone());
-        self.driver_awake.store(false, Relaxed);
-        Poll::Pending
-    }
-
     /// Whether a core can be spared for spinning, and another thread can end the wait.
-    fn can_spin(&self) -> bool {
+    pub(super) fn can_spin(&self) -> bool {
         !self.is_single_threaded() && self.threads_in_use.load(Relaxed) == 0
     }
 
-    /// Whether the caller is outside the runtime's pool, and the lane is at work on its behalf.
-    pub fn edge_may_spin(&self) -> bool {
-        self.can_spin() && self.driver_awake.load(Relaxed) && is_outside_runtime_pool()
+    /// Whether a sender or a reader that has to wait for the lane has a better way than sleeping.
+    #[inline]
+    pub fn edge_may_stay_awake(&self) -> bool {
+        match is_outside_runtime_pool() {
+            true => self.can_spin() && self.driver.is_awake(),
+            false => self.driver.is_due() && !self.is_single_threaded() && !threads::is_borrowed(),
+        }
     }
 
-    /// Lets a sender or a reader wait briefly for the lane, awake.
-    pub fn spin_at_edge(&self, ready: impl Fn() -> bool) {
-        self.edge_spinner.until(ready);
+    /// A thread spins briefly, until `ready`. A task runs the lane's jobs itself: the driver that it
+    /// has woken would run them on this same thread, so nothing waits that would not have.
+    pub fn stay_awake(&self, ready: impl Fn() -> bool) {
+        if is_outside_runtime_pool() {
+            self.edge_spinner.until(ready);
+        } else {
+            self.driver.stand_in(self);
+        }
     }
 
-    /// Has another thread run the queued jobs if the driver has started none since the last look.
-    /// Gives whether the lane needs another look.
-    pub(super) fn rescue_if_held_up(self: &Arc<Self>) -> bool {
-        // A woken driver can also be stuck behind the busy task that woke it. A single-threaded
-        // runtime is left to itself then, since its owner may simply not be running it.
-        let at_work = if self.is_single_threaded() { &self.driver_in_turn } else { &self.driver_awake };
-        if !at_work.load(Relaxed) || self.abandoned.load(Relaxed) {
-            return false;
-        }
-        let mut queue = self.queue.lock();
-        let held_up = queue.jobs_seen == queue.jobs_started && !queue.jobs.is_empty();
-        queue.jobs_seen = queue.jobs_started;
-        drop(queue);
-        if held_up {
-            let lane = self.clone();
-            let turn = watchdog::epoch();
-            self.lend_thread(move || {
-                while let Some(job) = lane.pop() {
-                    job.run();
-                    if lane.driver_turn_epoch.load(Relaxed) >= turn {
-                        break;
-                    }
-                }
-            });
-        }
-        true
+    /// Notes that a worker took a few items from a sender that is sending many more.
+    #[inline]
+    pub fn note_trickle(&self) {
+        self.driver.note_trickle();
     }
 
     /// Lets the driver end once the queue is empty.
@@ -257,16 +233,18 @@ impl Lane {
         self.tasks.close();
         let mut queue = self.queue.lock();
         queue.closed = true;
-        let driver = queue.sleeping_driver.take();
+        let driver = self.driver.rouse(&mut queue);
         drop(queue);
         driver.into_iter().for_each(Waker::wake);
     }
 
     /// Drops every job that is queued, or that dropping those wakes.
     pub fn drop_jobs(&self) {
-        while let Some(job) = self.pop() {
-            drop(job);
-        }
+        let next = || {
+            let mut queue = self.queue.lock();
+            queue.short.pop().or_else(|| queue.for_threads.pop().map(|(job, _)| job))
+        };
+        std::iter::from_fn(next).for_each(drop);
     }
 
     /// Waits until no task or thread of the graph is left.
@@ -282,78 +260,4 @@ fn launch(
     let (runnable, task) = async_task::spawn(job, schedule);
     task.detach();
     runnable.schedule();
-}
-
-fn is_outside_runtime_pool() -> bool {
-    tokio::task::try_id().is_none()
-}
-
-struct ThreadLoan(Arc<Lane>);
-
-impl ThreadLoan {
-    fn new(lane: Arc<Lane>) -> Self {
-        lane.threads_in_use.fetch_add(1, SeqCst);
-        Self(lane)
-    }
-}
-
-impl Drop for ThreadLoan {
-    fn drop(&mut self) {
-        self.0.threads_in_use.fetch_sub(1, SeqCst);
-    }
-}
-
-struct Driver(Arc<Lane>);
-
-impl Driver {
-    async fn drive(self) {
-        let lane = &*self.0;
-        lane.driver_awake.store(true, Relaxed);
-        while poll_fn(|cx| lane.poll_jobs(cx)).await {
-            lane.driver_in_turn.store(true, Relaxed);
-            let ran_out = self.take_turn();
-            lane.driver_in_turn.store(false, Relaxed);
-            if !ran_out {
-                tokio::task::yield_now().await;
-            }
-        }
-    }
-
-    /// Runs jobs for a while, and gives whether they ran out.
-    fn take_turn(&self) -> bool {
-        let lane = &*self.0;
-        let epoch = watchdog::epoch();
-        lane.driver_turn_epoch.store(epoch, Relaxed);
-        watchdog::stir(&self.0);
-        for _ in 0..JOBS_PER_TURN {
-            match lane.pop() {
-                Some(job) => _ = job.run(),
-                None if self.linger() => {}
-                None => return true,
-            }
-            if watchdog::epoch() != epoch {
-                break;
-            }
-        }
-        false
-    }
-
-    fn linger(&self) -> bool {
-        let lane = &*self.0;
-        lane.fed_from_outside.load(Relaxed)
-            && lane.can_spin()
-            && lane.driver_spinner.until(|| lane.has_jobs.load(Relaxed))
-    }
-}
-
-impl Drop for Driver {
-    /// A runtime that shuts down drops its tasks, and must not leave anyone waiting on the graph.
-    fn drop(&mut self) {
-        let lane = &self.0;
-        lane.abandoned.store(true, Relaxed);
-        if let Some(graph) = lane.graph.upgrade() {
-            graph.cancel();
-        }
-        lane.drop_jobs();
-    }
 }

@@ -15,6 +15,14 @@ const MOST_MISSES: u32 = 8;
 static SEVERAL_CORES: LazyLock<bool> =
     LazyLock::new(|| std::thread::available_parallelism().is_ok_and(|cores| cores.get() > 1));
 
+/// Lets `time` pass without touching shared memory, if another core can make use of it.
+pub(super) fn pause_for(time: Duration) {
+    let start = Instant::now();
+    while *SEVERAL_CORES && start.elapsed() < time {
+        std::hint::spin_loop();
+    }
+}
+
 /// Spins while that pays, and ever more rarely while it does not.
 #[derive(Default)]
 pub(super) struct Spinner {
@@ -34,9 +42,7 @@ impl Spinner {
         }
         let start = Instant::now();
         while start.elapsed() < LONGEST {
-            for _ in 0..8 {
-                std::hint::spin_loop();
-            }
+            std::hint::spin_loop();
             if ready() {
                 self.misses.store(0, Relaxed);
                 return true;

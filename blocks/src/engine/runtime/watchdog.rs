@@ -7,36 +7,51 @@
 //! 2. A graph that has not been stirred for its patience is asked, once, whether it is stuck.
 
 use super::Lane;
-use parking_lot::{Condvar, Mutex};
+use crate::engine::lock::Apart;
+use crossbeam_channel::{Receiver, Sender};
 use std::{
     collections::HashMap,
     sync::{
-        Arc, Once, Weak,
+        Arc, LazyLock, Weak,
         atomic::{
             AtomicU64,
             Ordering::{Acquire, Relaxed, SeqCst},
         },
     },
+    task::Waker,
     thread,
     time::{Duration, Instant},
 };
 
-const TICK: Duration = Duration::from_millis(2);
+pub(crate) const TICK: Duration = Duration::from_millis(2);
 
 /// The shortest time between two searches for stuck graphs.
 const SEARCH_INTERVAL: Duration = Duration::from_millis(50);
 
-/// Alone in its cache line, since every core reads it for every item.
-#[repr(align(128))]
-struct Epoch(AtomicU64);
+static EPOCH: Apart<AtomicU64> = Apart(AtomicU64::new(1));
+static TICKS: AtomicU64 = AtomicU64::new(0);
 
-static EPOCH: Epoch = Epoch(AtomicU64::new(1));
-static STIRRED: Mutex<Vec<Weak<Lane>>> = Mutex::new(Vec::new());
-static WAKE: Condvar = Condvar::new();
+/// What is to be done at the next tick.
+enum Errand {
+    Visit(Weak<Lane>),
+    Wake(Waker),
+}
+
+static ERRANDS: LazyLock<Sender<Errand>> = LazyLock::new(|| {
+    let (errands, inbox) = crossbeam_channel::unbounded();
+    let builder = thread::Builder::new().name("millpond-watchdog".to_owned());
+    builder.spawn(move || watch(&inbox)).expect("the system can start a thread");
+    errands
+});
 
 #[inline]
 pub(crate) fn epoch() -> u64 {
     EPOCH.0.load(Acquire)
+}
+
+#[inline]
+pub(crate) fn ticks() -> u64 {
+    TICKS.load(Relaxed)
 }
 
 /// Makes every worker leave its run and look at its block's signals.
@@ -48,47 +63,45 @@ pub(crate) fn interrupt_runs() {
 #[inline]
 pub(crate) fn stir(lane: &Arc<Lane>) {
     if !lane.stirred.load(SeqCst) && !lane.stirred.swap(true, SeqCst) {
-        enlist(lane);
+        _ = ERRANDS.send(Errand::Visit(Arc::downgrade(lane)));
     }
 }
 
-fn enlist(lane: &Arc<Lane>) {
-    static THREAD: Once = Once::new();
-    THREAD.call_once(|| {
-        let builder = thread::Builder::new().name("millpond-watchdog".to_owned());
-        builder.spawn(watch).expect("the system can start a thread");
-    });
-    STIRRED.lock().push(Arc::downgrade(lane));
-    WAKE.notify_one();
+pub(crate) fn wake_at_next_tick(waker: Waker) {
+    _ = ERRANDS.send(Errand::Wake(waker));
 }
 
-fn watch() {
+fn watch(errands: &Receiver<Errand>) {
     let mut suspects = Suspects::default();
     loop {
-        let mut stirred = STIRRED.lock();
-        if stirred.is_empty() {
-            match suspects.next_search {
-                Some(time) => _ = WAKE.wait_until(&mut stirred, time),
-                None => WAKE.wait(&mut stirred),
-            }
-        }
-        let at_work = !stirred.is_empty();
-        drop(stirred);
-        if at_work {
+        let first = match suspects.next_search {
+            Some(time) => errands.recv_deadline(time).ok(),
+            None => errands.recv().ok(),
+        };
+        if let Some(first) = first {
             thread::sleep(TICK);
-            tick(&mut suspects);
+            tick(
+                std::iter::once(first).chain(errands.try_iter().take(errands.len())),
+                &mut suspects,
+            );
         }
         suspects.search();
     }
 }
 
-fn tick(suspects: &mut Suspects) {
-    let stirred = std::mem::take(&mut *STIRRED.lock());
-    let lanes: Vec<_> = stirred.iter().filter_map(Weak::upgrade).collect();
-    lanes.iter().for_each(|lane| lane.stirred.store(false, Relaxed));
+fn tick(errands: impl Iterator<Item = Errand>, suspects: &mut Suspects) {
+    let mut lanes = Vec::new();
+    for errand in errands {
+        match errand {
+            Errand::Visit(lane) => lanes.extend(lane.upgrade()),
+            Errand::Wake(waker) => waker.wake(),
+        }
+    }
+    lanes.iter().for_each(|lane| lane.stirred.store(false, SeqCst));
+    TICKS.fetch_add(1, Relaxed);
     interrupt_runs();
     for lane in &lanes {
-        if lane.rescue_if_held_up() {
+        if lane.rescue() {
             stir(lane);
         }
         suspects.note(lane);

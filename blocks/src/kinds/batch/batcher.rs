@@ -16,7 +16,7 @@ pub(super) struct Batcher<T, G> {
 }
 
 impl<T: Send + 'static, G: Grouping<T>> Batcher<T, G> {
-    #[inline]
+    #[inline(always)]
     fn add(&mut self, item: T, out: &mut Emitter<G::Batch>) {
         let key = self.grouping.key_of(&item);
         let Rules { size, max_wait, .. } = *self.rules;
@@ -44,6 +44,7 @@ impl<T: Send + 'static, G: Grouping<T>> Batcher<T, G> {
         }
     }
 
+    #[inline(never)]
     fn close(&mut self, key: &G::Key, out: &mut Emitter<G::Batch>) {
         if let Some((batch, held)) = self.grouping.close(key) {
             out.emit_held(batch, held);
@@ -51,7 +52,11 @@ impl<T: Send + 'static, G: Grouping<T>> Batcher<T, G> {
     }
 
     /// Closes batches, oldest first, for as long as `is_due` says so.
-    fn close_oldest_while(&mut self, is_due: impl Fn(&Open<T>) -> bool, out: &mut Emitter<G::Batch>) {
+    fn close_oldest_while(
+        &mut self,
+        is_due: impl Fn(&Open<T>) -> bool,
+        out: &mut Emitter<G::Batch>,
+    ) {
         while let Some((key, _)) = self.grouping.oldest().filter(|(_, open)| is_due(open)) {
             self.close(&key, out);
         }
@@ -62,8 +67,12 @@ impl<T: Send + 'static, G: Grouping<T>> Worker for Batcher<T, G> {
     type Input = T;
     type Output = G::Batch;
 
-    #[inline]
-    fn handle(&mut self, item: T, out: &mut Emitter<G::Batch>) -> impl Future<Output = anyhow::Result<()>> + Send {
+    #[inline(always)]
+    fn handle(
+        &mut self,
+        item: T,
+        out: &mut Emitter<G::Batch>,
+    ) -> impl Future<Output = anyhow::Result<()>> + Send {
         self.add(item, out);
         std::future::ready(Ok(()))
     }
@@ -76,10 +85,15 @@ impl<T: Send + 'static, G: Grouping<T>> Worker for Batcher<T, G> {
         match reason {
             Flush::Deadline => {
                 let now = Instant::now();
-                self.close_oldest_while(|open| open.deadline.is_some_and(|deadline| deadline <= now), out);
+                self.close_oldest_while(
+                    |open| open.deadline.is_some_and(|deadline| deadline <= now),
+                    out,
+                );
             }
             Flush::Requested => self.close_oldest_while(|_| true, out),
-            Flush::Full => self.grouping.largest().into_iter().for_each(|key| self.close(&key, out)),
+            Flush::Full => {
+                self.grouping.largest().into_iter().for_each(|key| self.close(&key, out))
+            }
         }
         Ok(())
     }

@@ -48,11 +48,15 @@ pub trait Grouping<T>: Send + 'static {
 }
 
 /// The grouping of a [`Batch`] without keys.
-pub struct Together<T>(Option<Open<T>>);
+pub struct Together<T> {
+    open: Option<Open<T>>,
+    /// The next batch is likely to be as long.
+    last_length: usize,
+}
 
 impl<T> Together<T> {
     pub(super) fn new() -> Self {
-        Self(None)
+        Self { open: None, last_length: 0 }
     }
 }
 
@@ -61,7 +65,7 @@ impl<T: Send + 'static> Grouping<T> for Together<T> {
     type Batch = Vec<T>;
 
     fn fresh(&self) -> Self {
-        Self(None)
+        Self::new()
     }
 
     #[inline]
@@ -69,15 +73,18 @@ impl<T: Send + 'static> Grouping<T> for Together<T> {
 
     #[inline]
     fn open(&mut self, (): &(), start: impl FnOnce() -> Open<T>) -> &mut Open<T> {
-        self.0.get_or_insert_with(start)
+        self.open
+            .get_or_insert_with(|| Open { items: Vec::with_capacity(self.last_length), ..start() })
     }
 
     fn close(&mut self, (): &()) -> Option<(Vec<T>, Held)> {
-        self.0.take().map(|open| (open.items, open.held))
+        let Open { items, held, .. } = self.open.take()?;
+        self.last_length = items.len();
+        Some((items, held))
     }
 
     fn oldest(&self) -> Option<((), &Open<T>)> {
-        self.0.as_ref().map(|open| ((), open))
+        self.open.as_ref().map(|open| ((), open))
     }
 
     fn largest(&self) -> Vec<()> {
@@ -139,7 +146,8 @@ where
     }
 
     fn largest(&self) -> Vec<K> {
-        let rank = |(age, open): &(u64, Open<T>)| (Reverse((open.held.size(), open.items.len())), *age);
+        let rank =
+            |(age, open): &(u64, Open<T>)| (Reverse((open.held.size(), open.items.len())), *age);
         let mut batches: Vec<_> = self.open.iter().map(|(key, entry)| (rank(entry), key)).collect();
         let count = batches.len().div_ceil(KEYS_PER_EARLY_BATCH);
         if count < batches.len() {

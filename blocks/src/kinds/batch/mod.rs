@@ -70,7 +70,11 @@ impl<T, G> Batch<T, G> {
     }
 
     /// Also closes a batch before it would weigh more than `total`. See [`Batch::by_weight`].
-    pub fn max_weight(mut self, total: usize, weigh: impl Fn(&T) -> usize + Send + Sync + 'static) -> Self {
+    pub fn max_weight(
+        mut self,
+        total: usize,
+        weigh: impl Fn(&T) -> usize + Send + Sync + 'static,
+    ) -> Self {
         self.rules.weight = Some((total, Arc::new(weigh)));
         self
     }
@@ -84,11 +88,15 @@ impl<T: Send + 'static, G: Grouping<T>> Block for Batch<T, G> {
     fn add_to(self, scope: &Scope, name: &str) -> Self::Handle {
         let Self { rules, bound, grouping } = self;
         let mut assembly = Assembly::new(scope, name, "batch");
-        let needed = if rules.size == usize::MAX && rules.weight.is_some() { 1 } else { rules.size };
+        let needed =
+            if rules.size == usize::MAX && rules.weight.is_some() { 1 } else { rules.size };
         assembly.set_capacity(bound.capacity, "batch size", needed);
 
         let capacity = bound.capacity;
-        let mut options = InboxOptions { stamps_arrivals: rules.max_wait.is_some(), ..bound.into_inbox(rules.size) };
+        let mut options = InboxOptions {
+            stamps_arrivals: rules.max_wait.is_some(),
+            ..bound.into_inbox(rules.size)
+        };
         let mut measured_at_inbox = false;
         if let Some((total, weigher)) = &rules.weight {
             assembly.require_positive("batch weight", *total);
@@ -100,9 +108,12 @@ impl<T: Send + 'static, G: Grouping<T>> Block for Batch<T, G> {
         }
         let input = assembly.input(options);
         let rules = Arc::new(rules);
-        let grouping = parking_lot::Mutex::new(grouping);
-        let build = move || Batcher { rules: rules.clone(), measured_at_inbox, grouping: grouping.lock().fresh() };
+        let grouping = crate::engine::lock::Lock::new(grouping);
+        let build = move || Batcher {
+            rules: rules.clone(),
+            measured_at_inbox,
+            grouping: grouping.lock().fresh(),
+        };
         Stage::built_in("batch", Style::Quick, build).assemble(assembly, input)
     }
 }
-
