@@ -4,16 +4,12 @@ use super::{
     actor::{self, BlockActor, Recruiter},
     inbox::{AnyInbox, Inbox, InboxOptions},
     load::Capacity,
-    node::{Counters, Node, Signals},
+    node::Node,
     outbox::{AnyOutbox, Outbox, OutboxOptions},
 };
 use crate::{Input, Nothing, Output, Problem, Scope};
-use actix::{
-    Addr,
-    dev::channel::{AddressReceiver, channel},
-};
+use actix::dev::channel::AddressReceiver;
 use std::{any::TypeId, sync::Arc};
-use tokio::sync::SetOnce;
 
 /// What a block's report counts as its items.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -50,20 +46,10 @@ impl Assembly {
     pub fn new(scope: &Scope, name: &str, kind: &'static str) -> Self {
         let graph = &scope.graph;
         let name = scope.qualify(name);
-        let (address, mailbox) = channel(0);
-        let node = Node {
-            id: graph.next_id(),
-            span: tracing::info_span!(parent: &graph.span, "block", name, kind),
-            name,
-            graph: Arc::downgrade(graph),
-            lane: graph.lane.clone(),
-            actor: Addr::new(address),
-            signals: Signals::default(),
-            counters: Counters::default(),
-            outcome: SetOnce::new(),
-        };
+        let span = tracing::info_span!(parent: &graph.span, "block", name, kind);
+        let (node, mailbox) = Node::new(graph.next_id(), name, span, graph.lane.clone());
         let member = Member {
-            node: Arc::new(node),
+            node,
             kind,
             counting: Counting::Inputs,
             capacity: Capacity::Default,

@@ -3,7 +3,10 @@
 use super::{actor::BlockActor, graph::Registry, runtime::Lane};
 use crate::engine::lock::Lock;
 use crate::{Error, Mistake, Problem};
-use actix::Addr;
+use actix::{
+    Addr,
+    dev::channel::{AddressReceiver, channel},
+};
 use std::{
     sync::{
         Arc, Weak,
@@ -35,6 +38,28 @@ pub(crate) struct Node {
 }
 
 impl Node {
+    /// A node of the lane's graph, and the mailbox for its actor.
+    pub fn new(
+        id: NodeId,
+        name: String,
+        span: tracing::Span,
+        lane: Arc<Lane>,
+    ) -> (Arc<Self>, AddressReceiver<BlockActor>) {
+        let (address, mailbox) = channel(0);
+        let node = Self {
+            id,
+            name,
+            graph: lane.graph.clone(),
+            lane,
+            actor: Addr::new(address),
+            span,
+            signals: Signals::default(),
+            counters: Counters::default(),
+            outcome: SetOnce::new(),
+        };
+        (Arc::new(node), mailbox)
+    }
+
     /// Fails the graph. This block still finishes the items before `position`.
     pub fn fail(&self, position: Position, cause: anyhow::Error) {
         if let Some(graph) = self.graph.upgrade() {

@@ -52,7 +52,7 @@ impl<T> Run<T> {
         self.items.iter().zip(loads)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push_plain(&mut self, item: T) {
         self.items.push_back(item);
     }
@@ -98,7 +98,10 @@ impl<T> Run<T> {
             self.loads.resize(self.items.len(), Load::ONE);
             self.loads.append(&mut other.loads);
         }
-        self.items.append(&mut other.items);
+        match other.items.len() {
+            1 => other.items.pop_front().into_iter().for_each(|item| self.items.push_back(item)),
+            _ => self.items.append(&mut other.items),
+        }
     }
 
     /// As `append`, for items that are all [`Load::ONE`].
@@ -112,10 +115,19 @@ impl<T> Run<T> {
         }
     }
 
-    /// Moves all of `other` to the front.
+    /// Moves all of `other` to the front, copying the shorter of the two.
     pub fn prepend(&mut self, other: &mut Self) {
-        other.append(self);
-        mem::swap(self, other);
+        if other.len() > self.len() {
+            other.append(self);
+            return mem::swap(self, other);
+        }
+        if !(self.is_plain() && other.is_plain()) {
+            other.loads.resize(other.items.len(), Load::ONE);
+            other.loads.drain(..).rev().for_each(|load| self.loads.push_front(load));
+        }
+        while let Some(item) = other.items.pop_back() {
+            self.items.push_front(item);
+        }
     }
 
     /// Moves up to `count` items from the front of `other` to the back.
@@ -123,6 +135,9 @@ impl<T> Run<T> {
     pub fn take_from(&mut self, other: &mut Self, count: usize) {
         if count >= other.len() {
             return self.append(other);
+        }
+        if count == 1 {
+            return other.pop().into_iter().for_each(|(item, load)| self.push(item, load));
         }
         if !other.loads.is_empty() {
             self.loads.resize(self.items.len(), Load::ONE);

@@ -38,6 +38,7 @@ where
 {
     type Input = I;
     type Output = Nothing;
+    const NEVER_WAITS: bool = true;
 
     #[inline]
     fn handle(

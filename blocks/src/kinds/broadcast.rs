@@ -8,7 +8,8 @@ use crate::{
 /// Gives every link a copy of each item, and loses nothing. For TPL's lossy kind, see
 /// [`Latest`](crate::Latest).
 ///
-/// - **Emits** each item to every link that wants it. A link made later gets later items only.
+/// - **Emits** each item to every link that wants it. A link made later gets later items only,
+///   and what a removed link had not taken is counted as dropped, unless it was the last link.
 /// - **Pushes back** when its slowest link is a whole capacity behind.
 /// - **Completes** when its input has, and every link has taken its copies.
 #[must_use = "a block does nothing until it is added to a graph"]

@@ -61,6 +61,7 @@ where
 {
     type Input = I;
     type Output = O;
+    const NEVER_WAITS: bool = true;
 
     #[inline]
     fn handle(

@@ -130,7 +130,7 @@ impl<T: Send + 'static> Emitter<T> {
     ///
     /// Use it for an input's only result, which takes over that input's room, or after
     /// [`room`](Self::room).
-    #[inline]
+    #[inline(always)]
     pub fn emit_now(&mut self, result: T) {
         self.credit = self.credit.saturating_sub(1);
         if self.inheritance.is_none() && !self.weighs_results {
@@ -333,9 +333,11 @@ impl<T: Send + 'static> Emitter<T> {
     #[inline]
     pub(super) fn end_input(&mut self) {
         self.unpublished.finished += 1;
-        if let Some(load) = self.current {
+        if let Some(load) = &self.current {
             self.unpublished.weighed += 1;
-            self.unpublished.released += load;
+            if load.items > 0 {
+                self.unpublished.released += *load;
+            }
         }
     }
 
@@ -398,6 +400,7 @@ impl<T: Send + 'static> Emitter<T> {
             handled: released.items - skipped,
             settlement: Settlement { released, kept, ..Settlement::default() },
             credit,
+            is_one_of_many: credit == 0 && self.pace.is_one_of_many(),
         };
         self.outlet.outbox.publish_on_account(&mut self.results, progress)
     }

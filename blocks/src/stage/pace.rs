@@ -121,6 +121,12 @@ impl Pace {
         };
     }
 
+    /// Whether this is one of several async workers, which take one item at a time.
+    #[inline]
+    pub fn is_one_of_many(&self) -> bool {
+        self.style.is_async() && !self.serial
+    }
+
     /// Notes whether the block makes one call at a time.
     #[inline]
     pub fn set_serial(&mut self, serial: bool) {

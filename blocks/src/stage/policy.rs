@@ -91,9 +91,10 @@ impl<T: Send + 'static> Policy<T> {
                 wait(out, turn.duration_since(Instant::now())).await?;
             }
             let spare = self.copy.map(|copy| copy(&item));
+            let watched = self.auto.as_ref().map(|auto| (auto, auto.begin()));
             let result = self.attempt(item, shared, worker, out).await;
-            if let Some(auto) = &self.auto {
-                auto.record(result.is_ok(), node);
+            if let Some((auto, attempt)) = watched {
+                auto.end(attempt, result.is_ok(), node);
             }
             let error = match result {
                 Err(error) if !out.stopped => error,

@@ -23,7 +23,7 @@ use crate::{
         runtime::{promise_to_return, watchdog},
     },
 };
-use futures::future::BoxFuture;
+use futures::{FutureExt, future::BoxFuture};
 use std::{
     future::poll_fn,
     mem,
@@ -203,6 +203,8 @@ impl<W: Worker> Runner<W> {
                 policy.handle(item, shared, worker, out).await?;
                 out.end_input();
             }
+        } else if W::NEVER_WAITS {
+            handle_without_waiting(shared.built(worker).await?, run, out)?;
         } else {
             let worker = shared.built(worker).await?;
             while let Some(item) = next_input(run, out) {
@@ -273,7 +275,21 @@ impl<W: Worker> Runner<W> {
     }
 }
 
-#[inline]
+/// Outside an async function, the loop's state can stay in registers.
+#[inline(never)]
+fn handle_without_waiting<W: Worker>(
+    worker: &mut W,
+    run: &mut Run<W::Input>,
+    out: &mut Emitter<W::Output>,
+) -> anyhow::Result<()> {
+    while let Some(item) = next_input(run, out) {
+        worker.handle(item, out).now_or_never().expect("this worker never waits")?;
+        out.end_input();
+    }
+    Ok(())
+}
+
+#[inline(always)]
 fn next_input<I, O: Send + 'static>(run: &mut Run<I>, out: &mut Emitter<O>) -> Option<I> {
     if watchdog::epoch() != out.run_epoch {
         return None;

@@ -44,6 +44,10 @@ pub trait Worker: Send + 'static {
     /// That suits a connection. Turn it off for state that must last, such as a total.
     const REBUILD_AFTER_ERROR: bool = true;
 
+    /// Set by the built-in workers whose `handle` is always ready, to be called in a plain loop.
+    #[doc(hidden)]
+    const NEVER_WAITS: bool = false;
+
     /// Handles one item, and emits any number of results.
     ///
     /// An error fails the graph, unless the block retries it or has a policy for errors. If the

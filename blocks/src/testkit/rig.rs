@@ -1,7 +1,10 @@
 use super::gate;
 use crate::{
     Error, Graph, Report,
-    engine::runtime::{Lane, Runtimes},
+    engine::{
+        lock::Lock,
+        runtime::{Lane, Runtimes},
+    },
 };
 use futures::task::AtomicWaker;
 use std::{
@@ -11,7 +14,7 @@ use std::{
         Arc,
         atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
     },
-    task::Poll,
+    task::{Context, Poll, Wake, Waker},
     time::{Duration, Instant},
 };
 use tokio::runtime::{Builder, Handle, Runtime};
@@ -50,7 +53,7 @@ struct Idleness {
     watcher: AtomicWaker,
     /// Set when the future that the test waits on is woken, perhaps by another thread.
     test_is_woken: AtomicBool,
-    test: AtomicWaker,
+    test: Lock<Waker>,
 }
 
 impl Idleness {
@@ -61,8 +64,12 @@ impl Idleness {
         loop {
             let threads_are_still =
                 self.lane.demand_for_threads() <= self.threads_at_gates.load(SeqCst);
-            if runtime.global_queue_depth() > 0 || self.test_is_woken.load(SeqCst) {
+            if runtime.global_queue_depth() > 0 {
                 return;
+            }
+            // The thread that set this may not have reached the runtime yet.
+            if self.test_is_woken.load(SeqCst) {
+                return self.test.lock().wake_by_ref();
             }
             if threads_are_still {
                 self.is_idle.store(true, SeqCst);
@@ -75,17 +82,17 @@ impl Idleness {
                 }
                 _ => {
                     self.has_overrun.store(true, SeqCst);
-                    return self.test.wake();
+                    return self.test.lock().wake_by_ref();
                 }
             }
         }
     }
 }
 
-impl std::task::Wake for Idleness {
+impl Wake for Idleness {
     fn wake(self: Arc<Self>) {
         self.test_is_woken.store(true, SeqCst);
-        self.test.wake();
+        self.test.lock().wake_by_ref();
     }
 }
 
@@ -101,7 +108,7 @@ impl Rig {
             has_overrun: false.into(),
             watcher: AtomicWaker::new(),
             test_is_woken: false.into(),
-            test: AtomicWaker::new(),
+            test: Lock::new(Waker::noop().clone()),
         });
         let hook = idleness.clone();
         let runtime = Builder::new_current_thread()
@@ -145,15 +152,15 @@ impl Rig {
     #[track_caller]
     fn run<F: Future>(&self, future: F) -> F::Output {
         let idleness = &self.idleness;
-        let waker = std::task::Waker::from(idleness.clone());
+        let waker = Waker::from(idleness.clone());
         let mut future = std::pin::pin!(future);
         let output = self.runtime.block_on(poll_fn(|cx| {
-            idleness.test.register(cx.waker());
+            idleness.test.lock().clone_from(cx.waker());
             idleness.test_is_woken.store(false, SeqCst);
             if idleness.has_overrun.swap(false, SeqCst) {
                 return Poll::Ready(None);
             }
-            future.as_mut().poll(&mut std::task::Context::from_waker(&waker)).map(Some)
+            future.as_mut().poll(&mut Context::from_waker(&waker)).map(Some)
         }));
         match output {
             Some(output) => output,

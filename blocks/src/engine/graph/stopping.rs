@@ -28,7 +28,7 @@ impl Registry {
         }
         let is_first = state.error.is_none();
         if is_first {
-            tracing::error!(parent: &self.span, "{error:#}");
+            tracing::info!(parent: &self.span, "{error:#}");
             state.held_at_failure = state.held();
         } else {
             tracing::debug!(parent: &self.span, "after the graph had stopped, {error:#}");

@@ -43,9 +43,7 @@ impl<T: Clone> Router<T> for CopyToAll {
         others: &[Exit<T>],
         delivery: &mut Delivery<'_>,
     ) {
-        if others.iter().any(|exit| exit.filter.is_none()) {
-            delivery.discard(pending);
-        } else if others.is_empty() {
+        if others.is_empty() {
             // They wait for the next link, and are outstanding again once it has its copies.
             let mut earlier = Run::default();
             let count = self.outstanding.len().saturating_sub(pending.len());

@@ -5,6 +5,7 @@ use crate::{
     Panic,
     engine::{
         graph::Edge,
+        inbox::Settlement,
         load::{Limit, Load},
         node::Outcome,
     },
@@ -48,6 +49,10 @@ pub(crate) trait AnyOutbox: Send + Sync {
 impl<T> Outbox<T> {
     pub fn attach(&self, mut exit: Exit<T>) {
         let state = &mut *self.state.lock();
+        if state.phase != Phase::Drained {
+            let moved = self.drop_removed_links(state);
+            self.charge(&self.book(state, moved, Settlement::default()));
+        }
         let greeting = Panic::catch(|| state.router.greet()).and_then(|greeting| match greeting {
             Some((item, load)) if state.phase == Phase::Drained => exit.hand_over(item, load),
             Some((item, load)) => Panic::catch(|| {
@@ -79,6 +84,7 @@ impl<T: Send> AnyOutbox for Outbox<T> {
             return Poll::Ready(());
         }
         state.courier.clone_from(cx.waker());
+        state.courier_is_called = false;
         self.deliver_and_settle(state);
         let is_empty = state.ready.is_empty()
             && !state.router.is_holding()

@@ -62,6 +62,8 @@ pub(crate) struct Progress {
     pub settlement: Settlement,
     /// Room to emit that it was promised, and now gives back.
     pub credit: usize,
+    /// Whether other workers publish single results too.
+    pub is_one_of_many: bool,
 }
 
 impl Progress {
@@ -96,6 +98,7 @@ struct State<T> {
     exits: Vec<Exit<T>>,
     router: Box<dyn Router<T>>,
     courier: Waker,
+    courier_is_called: bool,
     /// Every result that is still here.
     undelivered: Load,
     /// The items of `undelivered` that wait for an earlier input.
@@ -123,6 +126,7 @@ impl<T> Outbox<T> {
             exits: Vec::new(),
             router: options.router,
             courier: Waker::noop().clone(),
+            courier_is_called: false,
             undelivered: Load::NONE,
             out_of_turn: 0,
             reported_waiting: false,
@@ -172,7 +176,15 @@ impl<T> Outbox<T> {
                 }
             }
         }
-        let moved = if state.ready.is_empty() { Moved::default() } else { self.deliver(state) };
+        let mut moved = Moved::default();
+        if progress.is_one_of_many && self.node.lane.has_jobs() {
+            // The courier is queued behind the other workers, and takes all their results at once.
+            if !state.ready.is_empty() && !std::mem::replace(&mut state.courier_is_called, true) {
+                state.courier.wake_by_ref();
+            }
+        } else if !state.ready.is_empty() {
+            moved = self.deliver(state);
+        }
         let charged = progress.settlement.charged + load;
         let mut settlement = self.book(state, moved, Settlement { charged, ..progress.settlement });
         if !settlement.can_wait() {
@@ -219,23 +231,12 @@ impl<T> Outbox<T> {
     }
 
     fn deliver(&self, state: &mut State<T>) -> Moved {
-        let mut delivery =
-            Delivery { node: &self.node, courier: &state.courier, moved: Moved::default() };
         if self.node.signals.cancelled() {
-            return delivery.moved;
+            return Moved::default();
         }
+        let moved = self.drop_removed_links(state);
+        let mut delivery = Delivery { node: &self.node, courier: &state.courier, moved };
         loop {
-            while let Some(index) = state.exits.iter().position(|exit| exit.edge.was_removed()) {
-                let mut exit = state.exits.remove(index);
-                exit.leave_line();
-                state.router.reclaim(
-                    &mut exit.pending,
-                    &mut state.ready,
-                    &state.exits,
-                    &mut delivery,
-                );
-                self.node.discard(exit);
-            }
             if state.broken {
                 let lost = delivery.abandon(&mut state.ready);
                 delivery.moved.released += lost;
@@ -248,6 +249,19 @@ impl<T> Outbox<T> {
             state.broken = true;
             self.node.fail(0, cause);
         }
+    }
+
+    #[inline]
+    fn drop_removed_links(&self, state: &mut State<T>) -> Moved {
+        let mut delivery =
+            Delivery { node: &self.node, courier: &state.courier, moved: Moved::default() };
+        while let Some(index) = state.exits.iter().position(|exit| exit.edge.was_removed()) {
+            let mut exit = state.exits.remove(index);
+            exit.leave_line();
+            state.router.reclaim(&mut exit.pending, &mut state.ready, &state.exits, &mut delivery);
+            self.node.discard(exit);
+        }
+        delivery.moved
     }
 
     /// Books what has moved and wakes whoever waited for it. Gives what that means for the inboxes.

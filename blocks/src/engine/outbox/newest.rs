@@ -11,11 +11,13 @@ pub(crate) struct Newest<T> {
     current: Option<(T, Load)>,
     /// Whether the current value still counts at the source, because a link has yet to take it.
     undelivered: bool,
+    /// Whether no link has been given the current value.
+    is_unwanted: bool,
 }
 
 impl<T> Default for Newest<T> {
     fn default() -> Self {
-        Self { current: None, undelivered: false }
+        Self { current: None, undelivered: false, is_unwanted: false }
     }
 }
 
@@ -49,6 +51,7 @@ impl<T: Clone + Send> Router<T> for Newest<T> {
     }
 
     fn greet(&mut self) -> Option<(T, Load)> {
+        self.is_unwanted = false;
         self.current.clone()
     }
 
@@ -65,25 +68,24 @@ impl<T: Clone> Newest<T> {
         exits: &mut [Exit<T>],
         delivery: &mut Delivery<'_>,
     ) -> bool {
-        let (mut most_skipped, mut most_wanted, mut lost) = (0, 0, false);
+        let (mut most_skipped, mut lost) = (0, false);
+        let mut is_wanted = vec![false; ready.len()];
         for exit in exits.iter_mut() {
-            let mut wanted = 0;
-            let mut skipped = 0;
-            for (item, load) in ready.iter() {
+            let mut skipped = None;
+            for ((item, load), is_wanted) in ready.iter().zip(&mut is_wanted) {
                 if exit.wants(item) {
-                    if wanted == 0 {
-                        skipped = exit.skip_all_but(0);
-                    }
+                    skipped.get_or_insert_with(|| exit.skip_all_but(0));
                     exit.assign(item.clone(), load);
-                    wanted += 1;
+                    *is_wanted = true;
                 }
             }
             lost |= exit.flush(delivery).lost.items > 0;
-            most_skipped = most_skipped.max(skipped + exit.skip_all_but(1));
-            most_wanted = most_wanted.max(wanted);
+            most_skipped = most_skipped.max(skipped.unwrap_or(0) + exit.skip_all_but(1));
         }
 
-        let unwanted = ready.len() as u64 - most_wanted;
+        let was_unwanted = std::mem::replace(&mut self.is_unwanted, is_wanted.pop() == Some(false));
+        let unwanted = is_wanted.iter().filter(|&&is_wanted| !is_wanted).count() as u64
+            + u64::from(was_unwanted && self.undelivered);
         let mut superseded = Load::NONE;
         while let Some(newer) = ready.pop() {
             let older = self.current.replace(newer);
@@ -91,7 +93,7 @@ impl<T: Clone> Newest<T> {
                 superseded += older.map_or(Load::NONE, |(_, load)| load);
             }
         }
-        let dropped = superseded.items.min(most_skipped + unwanted + u64::from(exits.is_empty()));
+        let dropped = superseded.items.min(most_skipped + unwanted);
         delivery.moved.released += superseded;
         delivery.moved.dropped += dropped;
         delivery.moved.delivered += if lost { 0 } else { superseded.items - dropped };
@@ -107,7 +109,8 @@ impl<T: Clone> Newest<T> {
         if !waits {
             self.undelivered = false;
             delivery.moved.released += *load;
-            delivery.moved.delivered += u64::from(!lost && !exits.is_empty());
+            delivery.moved.dropped += u64::from(self.is_unwanted && !exits.is_empty());
+            delivery.moved.delivered += u64::from(!lost && !self.is_unwanted && !exits.is_empty());
         }
     }
 }

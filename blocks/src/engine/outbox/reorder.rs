@@ -29,33 +29,35 @@ impl<T> Default for Reorder<T> {
 }
 
 impl<T> Reorder<T> {
+    /// Adjacent pieces are joined. Inputs without results hold no capacity, so theirs must not pile up.
     pub fn keep(&mut self, start: Position, end: Position, handled: u64, results: &mut Run<T>) {
-        let mut index = match self.pieces.back() {
-            Some(last) if last.start > start => {
-                self.pieces.partition_point(|piece| piece.start <= start)
-            }
-            _ => self.pieces.len(),
-        };
+        let index = self.pieces.partition_point(|piece| piece.start <= start);
+        let joins_next = self.pieces.get(index).is_some_and(|next| next.start == end);
         if index > 0 && self.pieces[index - 1].end == start {
-            index -= 1;
+            let next = if joins_next { self.pieces.remove(index) } else { None };
+            let previous = &mut self.pieces[index - 1];
+            (previous.end, previous.handled) = (end, previous.handled + handled);
+            previous.results.append(results);
+            if let Some(mut next) = next {
+                (previous.end, previous.handled) = (next.end, previous.handled + next.handled);
+                next.results.prepend(&mut previous.results);
+                std::mem::swap(&mut previous.results, &mut next.results);
+                self.recycle(next.results);
+            }
+        } else if joins_next {
+            let next = &mut self.pieces[index];
+            (next.start, next.handled) = (start, next.handled + handled);
+            next.results.prepend(results);
         } else {
-            let results = self.spare.pop().unwrap_or_default();
-            self.pieces.insert(index, Piece { start, end, handled: 0, results });
+            let results = std::mem::replace(results, self.spare.pop().unwrap_or_default());
+            self.pieces.insert(index, Piece { start, end, handled, results });
         }
-        // Inputs without results hold no capacity, so their pieces must not pile up.
-        let empty_neighbour = self
-            .pieces
-            .get(index + 1)
-            .filter(|next| next.start == end && next.results.is_empty())
-            .map(|next| (next.end, next.handled));
-        if empty_neighbour.is_some() {
-            self.pieces.remove(index + 1);
+    }
+
+    fn recycle(&mut self, buffer: Run<T>) {
+        if self.spare.len() < MOST_SPARE_BUFFERS {
+            self.spare.push(buffer);
         }
-        let (end, also_handled) = empty_neighbour.unwrap_or((end, 0));
-        let piece = &mut self.pieces[index];
-        piece.end = end;
-        piece.handled += handled + also_handled;
-        piece.results.append(results);
     }
 
     /// Hands over each piece that no longer has to wait, with the number of inputs that it ends.
@@ -64,9 +66,7 @@ impl<T> Reorder<T> {
         while let Some(mut piece) = self.pieces.pop_front_if(|piece| piece.start == self.next) {
             self.next = piece.end;
             deliver(piece.handled, &mut piece.results);
-            if self.spare.len() < MOST_SPARE_BUFFERS {
-                self.spare.push(piece.results);
-            }
+            self.recycle(piece.results);
         }
     }
 

@@ -56,6 +56,11 @@ impl Driver {
     }
 
     #[inline]
+    pub fn has_jobs(&self) -> bool {
+        self.has_jobs.load(Relaxed)
+    }
+
+    #[inline]
     pub fn note_jobs(&self, has_jobs: bool) {
         self.has_jobs.store(has_jobs, Relaxed);
     }
@@ -72,7 +77,7 @@ impl Driver {
     /// Whether it has been woken for jobs, and has yet to start on them.
     #[inline]
     pub fn is_due(&self) -> bool {
-        self.has_jobs.load(Relaxed) && self.is_awake() && !self.is_in_turn()
+        self.has_jobs() && self.is_awake() && !self.is_in_turn()
     }
 
     /// Takes a turn in the driver's place.
@@ -80,9 +85,7 @@ impl Driver {
         if self.has_async_jobs.load(Relaxed) || self.is_in_turn.swap(true, Relaxed) {
             return;
         }
-        let next = || {
-            self.has_jobs.load(Relaxed).then(|| lane.pop_short(&mut lane.queue.lock())).flatten()
-        };
+        let next = || self.has_jobs().then(|| lane.pop_short(&mut lane.queue.lock())).flatten();
         std::iter::from_fn(next).take(JOBS_PER_TURN).for_each(|job| _ = job.run());
         self.is_in_turn.store(false, Relaxed);
     }
@@ -136,7 +139,7 @@ impl Driving {
         let epoch = watchdog::epoch();
         watchdog::stir(lane);
         for _ in 0..JOBS_PER_TURN {
-            let has_jobs = || driver.has_jobs.load(Relaxed);
+            let has_jobs = || driver.has_jobs();
             if !(has_jobs() || may_spin() && driver.spinner.until(has_jobs)) {
                 return true;
             }

@@ -128,6 +128,11 @@ impl Lane {
         Arc::new(Self { graph, ..Self::default() })
     }
 
+    #[cfg(test)]
+    pub fn hide_from_watchdog(&self) {
+        self.stirred.store(true, Relaxed);
+    }
+
     pub fn attach(&self, runtimes: Runtimes) {
         let single_threaded = runtimes.tasks.runtime_flavor() == RuntimeFlavor::CurrentThread;
         self.runtimes.get_or_init(|| (runtimes, single_threaded));
@@ -196,6 +201,12 @@ impl Lane {
         let job = queue.short.pop()?;
         self.driver.note_jobs(!queue.short.waiting.is_empty());
         Some(job)
+    }
+
+    /// Whether short jobs are waiting for their turn.
+    #[inline]
+    pub fn has_jobs(&self) -> bool {
+        self.driver.has_jobs()
     }
 
     /// Whether a core can be spared for spinning, and another thread can end the wait.

@@ -66,6 +66,7 @@ impl<T: Send + 'static, G: Grouping<T>> Batcher<T, G> {
 impl<T: Send + 'static, G: Grouping<T>> Worker for Batcher<T, G> {
     type Input = T;
     type Output = G::Batch;
+    const NEVER_WAITS: bool = true;
 
     #[inline(always)]
     fn handle(

@@ -71,7 +71,7 @@ impl<T: Send + 'static> Grouping<T> for Together<T> {
     #[inline]
     fn key_of(&self, _: &T) {}
 
-    #[inline]
+    #[inline(always)]
     fn open(&mut self, (): &(), start: impl FnOnce() -> Open<T>) -> &mut Open<T> {
         self.open
             .get_or_insert_with(|| Open { items: Vec::with_capacity(self.last_length), ..start() })

@@ -1,0 +1,138 @@
+use crate::{matrix::*, support::*};
+use millpond_blocks::{
+    Batch, Buffer, Source, Transform, TransformMany,
+    testkit::{Probe, Rig},
+};
+
+#[test]
+fn a_block_accepts_exactly_its_capacity_while_results_are_unread() {
+    for_each(Case::emits, |case| {
+        let subject = case.build(&Script::default());
+        let _unread = subject.leave_unread();
+        subject.start();
+        // Offered all at once, before any result can take room of its own.
+        let accepted = (1..=1000).take_while(|&number| subject.try_send(number)).count() as u32;
+        subject.rig.settle();
+        assert_eq!(
+            accepted + fill(&subject.rig, 1000, |number| subject.try_send(number + 1000)),
+            case.capacity
+        );
+    });
+}
+
+#[test]
+fn a_block_accepts_exactly_its_capacity_while_calls_are_held() {
+    for_each(runs_code, |case| {
+        let script = Script::default().holding_all();
+        let subject = case.build(&script);
+        subject.collect();
+        subject.start();
+        assert_eq!(fill(&subject.rig, 1000, |number| subject.try_send(number)), case.capacity);
+        script.release_all();
+    });
+}
+
+#[test]
+fn the_default_is_a_weight_of_1024() {
+    let buffer = Probe::start(Buffer::new());
+    assert_eq!(fill(buffer.rig(), 5000, |number| buffer.block().try_send(number).is_ok()), 1024);
+}
+
+#[test]
+fn the_default_is_at_least_twice_the_parallelism() {
+    let block = Probe::start(Script::default().holding_all().async_transform().parallelism(700));
+    assert_eq!(fill(block.rig(), 5000, |number| block.block().try_send(number).is_ok()), 1400);
+}
+
+#[test]
+fn large_batches_do_not_pile_up_by_default() {
+    let rig = Rig::new();
+    let head = rig.add("batch", Batch::new(5000));
+    let _unread = head
+        .then("sum", Transform::new(|batch: Vec<u32>| Ok(batch.len())))
+        .then("last", Buffer::new())
+        .receiver();
+    rig.start().unwrap();
+    // Two batches in each block: a result weighs what its input did.
+    assert_eq!(fill(&rig, 100_000, |number| head.try_send(number).is_ok()), 6 * 5000);
+}
+
+#[test]
+fn small_batches_weigh_their_length() {
+    let rig = Rig::new();
+    let head = rig.add("batch", Batch::new(100).capacity(100));
+    let _unread = head.then("buffer", Buffer::new()).receiver();
+    rig.start().unwrap();
+    assert_eq!(fill(&rig, 100_000, |number| head.try_send(number).is_ok()), 100 + 1000);
+}
+
+#[test]
+fn the_parts_of_a_batch_weigh_one_again() {
+    let rig = Rig::new();
+    let head = rig.add("batch", Batch::new(100));
+    let _unread = head
+        .then("split", TransformMany::new(|batch: Vec<u32>| Ok(batch)))
+        .then("buffer", Buffer::new())
+        .receiver();
+    rig.start().unwrap();
+    fill(&rig, 100_000, |number| head.try_send(number).is_ok());
+    assert!(rig.report()["buffer"].accepted >= 500);
+}
+
+#[test]
+fn a_source_pulls_only_what_it_has_room_for() {
+    for is_stream in [false, true] {
+        let (rig, pulled) = (Rig::new(), Log::default());
+        let log = pulled.clone();
+        let endless = (1..).inspect(move |&number| log.push(number));
+        let mut receiver = match is_stream {
+            true => rig
+                .add("source", Source::from_stream(futures::stream::iter(endless)).capacity(3))
+                .receiver(),
+            false => rig.add("source", Source::new(endless).capacity(3)).receiver(),
+        };
+        rig.start().unwrap();
+        for read in 0..1000 {
+            rig.settle();
+            assert_eq!(pulled.len(), read + 3);
+            assert_eq!(rig.wait(receiver.recv()).unwrap(), Some(read as u32 + 1));
+        }
+    }
+}
+
+#[test]
+fn a_source_can_say_that_its_items_weigh_more() {
+    let rig = Rig::new();
+    let _unread = rig
+        .add("source", Source::new(0..).weight(|_: &u32| 1 << 20))
+        .then("buffer", Buffer::new())
+        .receiver();
+    rig.start().unwrap();
+    rig.settle();
+    let report = rig.report();
+    assert_eq!((report["source"].accepted, report["buffer"].accepted), (4, 2));
+}
+
+#[test]
+fn capacity_by_weight_bounds_bytes_and_lets_a_giant_pass_alone() {
+    let mut buffer = Probe::start(Buffer::new().capacity_by_weight(10, |text: &&str| text.len()));
+    buffer.send_all(["four", "five5"]);
+    buffer.assert_full("22");
+    buffer.send("1");
+    assert_eq!(buffer.ready(), ["four", "five5", "1"]);
+    buffer.send("more than ten bytes");
+    buffer.assert_full("");
+}
+
+#[test]
+fn capacity_by_weight_holds_back_a_link_too() {
+    let rig = Rig::new();
+    let source = rig.add("source", Source::new([4, 4, 4, 1]));
+    let mut receiver = source
+        .then("buffer", Buffer::new().capacity_by_weight(10, |size: &usize| *size))
+        .receiver();
+    rig.start().unwrap();
+    rig.settle();
+    assert_eq!(rig.report()["buffer"].accepted, 2);
+    assert_eq!(ready(&rig, &mut receiver), [4, 4, 4, 1]);
+}

@@ -1,0 +1,321 @@
+//! Every kind of block, in every mode and size, behind one face.
+
+use crate::support::{Item, Items, Log, Script};
+use anyhow::Result;
+use futures::{FutureExt, StreamExt};
+use millpond_blocks::{
+    Action, Batch, BatchedJoin, Broadcast, Buffer, Composite, Emitter, Handle, Input, Join,
+    Nothing, Output, Retry, Source, Stage, Transform, TransformMany, Worker, testkit::Rig,
+};
+use std::{any::Any, sync::Arc, time::Duration};
+
+/// The name of the block under test.
+pub const BLOCK: &str = "block";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    Buffer,
+    Broadcast,
+    Batch,
+    BatchByKey,
+    BatchByWeight,
+    Join,
+    BatchedJoin,
+    Composite,
+    Transform(Mode),
+    TransformMany(Mode),
+    Action(Mode),
+    Custom(Mode),
+    /// A transform with a retry, a rate limit, order by key and capacity by weight, none of which
+    /// should make a difference.
+    WithOptions(Mode),
+    Stream,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Mode {
+    Sync,
+    Blocking,
+    Async,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Case {
+    pub kind: Kind,
+    pub capacity: u32,
+    pub parallelism: u32,
+}
+
+impl Case {
+    pub fn mode(&self) -> Option<Mode> {
+        match self.kind {
+            Kind::Transform(mode)
+            | Kind::TransformMany(mode)
+            | Kind::Action(mode)
+            | Kind::Custom(mode)
+            | Kind::WithOptions(mode) => Some(mode),
+            Kind::Stream => Some(Mode::Async),
+            _ => None,
+        }
+    }
+
+    pub fn emits(&self) -> bool {
+        !matches!(self.kind, Kind::Action(_))
+    }
+}
+
+fn cases() -> impl Iterator<Item = Case> {
+    use Kind::*;
+    let plain =
+        [Buffer, Broadcast, Batch, BatchByKey, BatchByWeight, Join, BatchedJoin, Composite, Stream];
+    let with_code = [Transform, TransformMany, Action, Custom, WithOptions];
+    let with_code =
+        with_code.into_iter().flat_map(|kind| [Mode::Sync, Mode::Blocking, Mode::Async].map(kind));
+    let sizes = [(1, 1), (2, 1), (3, 3), (8, 1), (8, 3), (100, 5)];
+    let sized =
+        move |kind| sizes.map(|(capacity, parallelism)| Case { kind, capacity, parallelism });
+    plain
+        .into_iter()
+        .chain(with_code)
+        .flat_map(sized)
+        .filter(|case| case.mode().is_some() || case.parallelism == 1)
+}
+
+/// Runs a test on every case that `applies` accepts, and names the case if it fails.
+pub fn for_each(applies: impl Fn(&Case) -> bool, test: impl Fn(Case)) {
+    for case in cases().filter(applies) {
+        println!("{case:?}");
+        test(case);
+    }
+}
+
+pub fn every_block(_: &Case) -> bool {
+    true
+}
+
+pub fn runs_code(case: &Case) -> bool {
+    case.mode().is_some()
+}
+
+/// What can be done with a block's output, whatever its type.
+trait Tail {
+    fn items(&self) -> Output<Item>;
+    fn unread(&self) -> Box<dyn Any>;
+    fn pause(&self, paused: bool);
+}
+
+impl<T: Send + 'static> Tail for (Output<T>, fn(T) -> Vec<Item>) {
+    fn items(&self) -> Output<Item> {
+        let unpack = self.1;
+        self.0.then("unpack", TransformMany::new(move |result| Ok(unpack(result)))).output().clone()
+    }
+
+    fn unread(&self) -> Box<dyn Any> {
+        Box::new(self.0.receiver())
+    }
+
+    fn pause(&self, paused: bool) {
+        if paused { self.0.pause() } else { self.0.resume() }
+    }
+}
+
+/// A graph that holds the block under test, not yet started.
+pub struct Subject {
+    pub rig: Rig,
+    pub input: Input<Item>,
+    pub items: Items,
+    /// The block's name in the report.
+    pub name: &'static str,
+    /// Other inputs, which complete along with the first.
+    others: Vec<Input<Item>>,
+    tail: Box<dyn Tail>,
+    script: Script,
+    emits: bool,
+}
+
+struct Custom(Script, Mode);
+
+impl Worker for Custom {
+    type Input = Item;
+    type Output = Item;
+
+    async fn handle(&mut self, item: Item, out: &mut Emitter<Item>) -> Result<()> {
+        match self.1 {
+            Mode::Async => self.0.call_async(item.number).await?,
+            Mode::Sync | Mode::Blocking => self.0.call(item.number)?,
+        };
+        out.emit_now(item);
+        Ok(())
+    }
+}
+
+type Ends = (Input<Item>, Box<dyn Tail>);
+
+fn ends<T: Send + 'static>(handle: Handle<Item, T>, unpack: fn(T) -> Vec<Item>) -> Ends {
+    (handle.input().clone(), Box::new((handle.output().clone(), unpack)))
+}
+
+fn one(item: Item) -> Vec<Item> {
+    vec![item]
+}
+
+fn none(nothing: Nothing) -> Vec<Item> {
+    match nothing {}
+}
+
+impl Case {
+    fn stage<W: Worker<Input = Item>>(
+        &self,
+        rig: &Rig,
+        stage: Stage<W>,
+        unpack: fn(W::Output) -> Vec<Item>,
+    ) -> Ends {
+        let mut stage =
+            stage.capacity(self.capacity as usize).parallelism(self.parallelism as usize);
+        if self.mode() == Some(Mode::Blocking) {
+            stage = stage.blocking();
+        }
+        if let Kind::WithOptions(_) = self.kind {
+            stage = stage
+                .retry(Retry::attempts(3).when(|_| false))
+                .rate_limit(u32::MAX, Duration::from_secs(1))
+                .order_by_key(|item| item.number)
+                .capacity_by_weight(10 * self.capacity as usize, |_| 10);
+        }
+        ends(rig.add(BLOCK, stage), unpack)
+    }
+
+    fn add_stage(&self, rig: &Rig, script: &Script) -> Ends {
+        let (sync, shared) = (script.clone(), Arc::new(script.clone()));
+        let call = move |item: Item| sync.call(item.number).map(|_| item);
+        let call_async = move |item: Item| {
+            let script = shared.clone();
+            async move { script.call_async(item.number).await.map(|_| item) }
+        };
+        match self.kind {
+            Kind::Transform(Mode::Async) | Kind::WithOptions(Mode::Async) => {
+                self.stage(rig, Transform::new_async(call_async), one)
+            }
+            Kind::TransformMany(Mode::Async) => self.stage(
+                rig,
+                TransformMany::new_async(move |item| call_async(item).map(|done| done.map(Some))),
+                one,
+            ),
+            Kind::TransformMany(_) => {
+                self.stage(rig, TransformMany::new(move |item| call(item).map(Some)), one)
+            }
+            Kind::Stream => self.stage(
+                rig,
+                TransformMany::from_stream(move |item| call_async(item).into_stream().fuse()),
+                one,
+            ),
+            Kind::Action(Mode::Async) => self.stage(
+                rig,
+                Action::new_async(move |item| call_async(item).map(|done| done.map(drop))),
+                none,
+            ),
+            Kind::Action(_) => self.stage(rig, Action::new(move |item| call(item).map(drop)), none),
+            Kind::Custom(mode) => {
+                let script = script.clone();
+                let stage = Stage::new(move || Ok(Custom(script.clone(), mode)));
+                self.stage(rig, if mode == Mode::Sync { stage.synchronous() } else { stage }, one)
+            }
+            _ => self.stage(rig, Transform::new(call), one),
+        }
+    }
+
+    pub fn build(&self, script: &Script) -> Subject {
+        let (rig, capacity) = (Rig::new(), self.capacity as usize);
+        let size = capacity.min(2);
+        let (mut others, mut name) = (Vec::new(), BLOCK);
+        let (input, tail) = match self.kind {
+            Kind::Buffer => ends(rig.add(BLOCK, Buffer::new().capacity(capacity)), one),
+            Kind::Broadcast => ends(rig.add(BLOCK, Broadcast::new().capacity(capacity)), one),
+            Kind::Batch => ends(rig.add(BLOCK, Batch::new(size).capacity(capacity)), |batch| batch),
+            Kind::BatchByKey => ends(
+                rig.add(BLOCK, Batch::new(size).by_key(|_| 0).capacity(capacity)),
+                |(_, batch)| batch,
+            ),
+            Kind::BatchByWeight => {
+                let batch =
+                    Batch::by_weight(5 * size, |_| 5).capacity_by_weight(5 * capacity, |_| 5);
+                ends(rig.add(BLOCK, batch), |batch| batch)
+            }
+            Kind::Join => {
+                let join = rig.add(BLOCK, Join::<(Item, u32)>::new().capacity(capacity));
+                rig.add("partners", Source::new(0..2000)).link_to(&join.inputs.1);
+                let unpack: fn(_) -> _ = |(item, _): (Item, u32)| vec![item];
+                (join.inputs.0.clone(), Box::new(((*join).clone(), unpack)) as Box<dyn Tail>)
+            }
+            Kind::BatchedJoin => {
+                let join =
+                    rig.add(BLOCK, BatchedJoin::<(Item, Item)>::new(size).capacity(capacity));
+                others.push(join.inputs.1.clone());
+                let unpack: fn(_) -> _ = |(items, _): (Vec<Item>, Vec<Item>)| items;
+                (join.inputs.0.clone(), Box::new(((*join).clone(), unpack)) as Box<dyn Tail>)
+            }
+            Kind::Composite => {
+                name = "block/inner";
+                let composite = Composite::new(|inside| {
+                    let inner = inside.add("inner", Buffer::new().capacity(capacity));
+                    (inner.input().clone(), inner.output().clone())
+                });
+                ends(rig.add(BLOCK, composite), one)
+            }
+            _ => self.add_stage(&rig, script),
+        };
+        let (script, emits) = (script.clone(), self.emits());
+        Subject { rig, input, items: Items::default(), name, others, tail, script, emits }
+    }
+}
+
+impl Subject {
+    /// Links the output to a block that takes everything, and gives what arrives there.
+    pub fn collect(&self) -> Log {
+        if !self.emits {
+            return self.script.finished.clone();
+        }
+        let log = Log::default();
+        self.output()
+            .then("number", Transform::new(|item: Item| Ok(item.number)))
+            .then("collect", log.action());
+        log
+    }
+
+    pub fn output(&self) -> Output<Item> {
+        self.tail.items()
+    }
+
+    /// Links the output to a reader that never reads.
+    pub fn leave_unread(&self) -> Box<dyn Any> {
+        self.tail.unread()
+    }
+
+    pub fn pause(&self, paused: bool) {
+        self.tail.pause(paused);
+    }
+
+    pub fn start(&self) {
+        self.rig.start().unwrap();
+        self.others.iter().for_each(Input::complete);
+    }
+
+    pub fn try_send(&self, number: u32) -> bool {
+        self.input.try_send(self.items.make(number)).is_ok()
+    }
+
+    #[track_caller]
+    pub fn send_all(&self, numbers: impl IntoIterator<Item = u32>) {
+        self.rig
+            .wait(self.input.send_all(numbers.into_iter().map(|number| self.items.make(number))))
+            .unwrap();
+        self.rig.settle();
+    }
+
+    /// Sends until the block refuses, as it does once the graph has failed.
+    pub fn send_until_refused(&self, numbers: impl IntoIterator<Item = u32>) {
+        _ = self
+            .rig
+            .wait(self.input.send_all(numbers.into_iter().map(|number| self.items.make(number))));
+    }
+}

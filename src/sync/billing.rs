@@ -1,0 +1,50 @@
+use super::{Account, Charge, Service};
+use std::{
+    sync::atomic::{AtomicUsize, Ordering::Relaxed},
+    time::Duration,
+};
+
+const ITEMS: [&str; 5] = ["Line rental", "Data", "Roaming", "Calls", "Late fee"];
+
+/// A made-up billing system. Its charges are invented, and the same for an account every time.
+///
+/// A call takes [`CALL`](Self::CALL). With more than [`KNEE`](Self::KNEE) at once each takes
+/// longer, so that fewer get done in all.
+#[derive(Debug, Default)]
+pub struct SimulatedBilling {
+    calls_in_progress: AtomicUsize,
+}
+
+impl SimulatedBilling {
+    /// The time for one call when the service is not overloaded.
+    pub const CALL: Duration = Duration::from_millis(10);
+    /// The most calls at once that do not slow each other down.
+    pub const KNEE: usize = 64;
+}
+
+/// Counts a call for as long as it lasts, even if it is dropped.
+struct InProgress<'a>(&'a AtomicUsize);
+
+impl Drop for InProgress<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Relaxed);
+    }
+}
+
+impl Service for SimulatedBilling {
+    async fn fetch(&self, id: u32) -> anyhow::Result<Account> {
+        let calls = self.calls_in_progress.fetch_add(1, Relaxed) + 1;
+        let _in_progress = InProgress(&self.calls_in_progress);
+        let overload = (calls as f64 / Self::KNEE as f64).max(1.0);
+        tokio::time::sleep(Self::CALL.mul_f64(overload.powf(1.25))).await;
+
+        let mut random = fastrand::Rng::with_seed(id.into());
+        let count = random.usize(1..=5);
+        let charge = |_| Charge {
+            date: format!("2026-{:02}-{:02}", random.u8(1..=12), random.u8(1..=28)),
+            description: ITEMS[random.usize(..ITEMS.len())].to_owned(),
+            cents: random.i64(100..20_000),
+        };
+        Ok(Account { id, charges: (0..count).map(charge).collect() })
+    }
+}
