@@ -1,5 +1,5 @@
-//! What .NET's TPL Dataflow does in each case, and what Millpond does. `docs/tpl-behaviour.md`
-//! lists the cases by the ids in these names. `differs` marks a deliberate difference.
+//! What .NET's TPL Dataflow does in each case, and what Millpond does. `docs/from-tpl.md`
+//! explains the cases marked `differs`, by the ids in these names.
 
 mod batches;
 mod blocks;
