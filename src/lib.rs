@@ -1,12 +1,20 @@
 //! An actor-based dataflow engine, modelled on .NET's TPL Dataflow, and the jobs that stand on it.
 //!
 //! Start with [`Graph`]. Everything at the top level is the engine, which is all that
-//! `default-features = false` builds. Each module is behind the Cargo feature of its name.
+//! `default-features = false` builds. The modules are behind Cargo features.
 
 pub use millpond_blocks::*;
 
+#[cfg(feature = "aggregate")]
+pub mod aggregate;
+#[cfg(feature = "files")]
+pub mod read;
 #[cfg(feature = "sync")]
 pub mod sync;
+#[cfg(feature = "files")]
+pub mod value;
+#[cfg(feature = "files")]
+pub mod write;
 
 /// The manual's examples are compiled and run as tests.
 #[cfg(doctest)]

@@ -37,15 +37,12 @@ where
     type Handle = Handle<I, O>;
 
     fn add_to(self, scope: &Scope, name: &str) -> Self::Handle {
-        let inside = scope.inside(name);
-        let (input, mut output) = (self.0)(&inside);
-        let prefix = inside.qualify("");
-        let mut members = scope.graph.roster().members;
-        members.retain(|member| member.node.name.starts_with(&prefix));
-        if !members.is_empty() {
-            output.members = members.into();
-        }
-        output.scope = scope.clone();
-        Handle::new(input, output)
+        let mut input = None;
+        let output = scope.group(name, |inside| {
+            let (first, last) = (self.0)(inside);
+            input = Some(first);
+            last
+        });
+        Handle::new(input.expect("the group has been built"), output)
     }
 }

@@ -1,5 +1,5 @@
 use crate::{
-    Error, Report, Snapshot,
+    Error, Output, Report, Snapshot,
     engine::{graph::Registry, runtime::Runtimes},
 };
 use std::{fmt, pin::pin, sync::Arc, time::Duration};
@@ -38,8 +38,18 @@ impl Scope {
         self.prefix.as_ref().map_or_else(|| name.to_owned(), |prefix| format!("{prefix}/{name}"))
     }
 
-    pub(crate) fn inside(&self, name: &str) -> Self {
-        Self { graph: self.graph.clone(), prefix: Some(self.qualify(name).into()) }
+    /// Adds several blocks under one name, and gives the output that `build` picks, which then
+    /// controls them all. For a group with an input, see [`Composite`](crate::Composite).
+    pub fn group<T>(&self, name: &str, build: impl FnOnce(&Self) -> Output<T>) -> Output<T> {
+        let inside = Self { graph: self.graph.clone(), prefix: Some(self.qualify(name).into()) };
+        let (mut output, prefix) = (build(&inside), inside.qualify(""));
+        let mut members = self.graph.roster().members;
+        members.retain(|member| member.node.name.starts_with(&prefix));
+        if !members.is_empty() {
+            output.members = members.into();
+        }
+        output.scope = self.clone();
+        output
     }
 }
 

@@ -1,17 +1,19 @@
 //! The `millpond` command.
 
+mod aggregate;
 mod progress;
 mod sync;
 
 use clap::{Parser, Subcommand};
-use std::{
-    io::{self, Write},
-    process::ExitCode,
-};
+use std::io::{self, Write};
 use tracing_subscriber::filter::LevelFilter;
 
-/// The exit code of a command that Ctrl-C has stopped.
-const INTERRUPTED: u8 = 130;
+type ExitCode = u8;
+
+const SUCCESS: ExitCode = 0;
+const FAILURE: ExitCode = 1;
+/// Ctrl-C has stopped the command.
+const INTERRUPTED: ExitCode = 130;
 
 /// Dataflow jobs on the Millpond engine.
 #[derive(Parser)]
@@ -28,24 +30,33 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     Sync(sync::Arguments),
+    Aggregate(Box<aggregate::Arguments>),
+}
+
+/// Tells the user something beside the result.
+fn note(text: &str) {
+    _ = writeln!(io::stderr(), "note: {}", millpond::printable(text));
 }
 
 #[tokio::main]
-async fn main() -> ExitCode {
+async fn main() {
     let arguments = Arguments::parse();
     tracing_subscriber::fmt().with_max_level(arguments.log).with_writer(io::stderr).init();
     let outcome = match arguments.command {
         Command::Sync(arguments) => sync::run(arguments).await,
+        Command::Aggregate(arguments) => aggregate::run(*arguments).await,
     };
-    outcome.unwrap_or_else(|error| {
+    let code = outcome.unwrap_or_else(|error| {
         // Whoever closed the pipe has all that they want.
         if error
             .downcast_ref::<io::Error>()
             .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
         {
-            return ExitCode::SUCCESS;
+            return SUCCESS;
         }
         _ = writeln!(io::stderr(), "error: {}", millpond::printable(&format!("{error:#}")));
-        ExitCode::FAILURE
-    })
+        FAILURE
+    });
+    // A runtime that shut down would wait for a thread that is still reading a silent pipe.
+    std::process::exit(code.into())
 }

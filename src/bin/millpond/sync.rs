@@ -1,6 +1,6 @@
 //! `millpond sync`.
 
-use crate::{INTERRUPTED, progress};
+use crate::{ExitCode, INTERRUPTED, SUCCESS, progress};
 use anyhow::Result;
 use millpond::{
     Graph, Snapshot,
@@ -9,7 +9,6 @@ use millpond::{
 use std::{
     io::{self, Write},
     path::PathBuf,
-    process::ExitCode,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -70,7 +69,7 @@ pub async fn run(arguments: Arguments) -> Result<ExitCode> {
         |snapshot: &Snapshot| format!("{} of {accounts} accounts", snapshot["batch"].report.done);
     let Some(report) = progress::show(&graph, headline, work).await? else {
         writeln!(out, "{}\n\nInterrupted. Every account in the file is whole.", graph.report())?;
-        return Ok(ExitCode::from(INTERRUPTED));
+        return Ok(INTERRUPTED);
     };
 
     let one_at_a_time = call_alone * accounts;
@@ -81,7 +80,7 @@ pub async fn run(arguments: Arguments) -> Result<ExitCode> {
         report.elapsed,
         one_at_a_time.div_duration_f64(report.elapsed),
     )?;
-    Ok(ExitCode::SUCCESS)
+    Ok(SUCCESS)
 }
 
 async fn time_one_call(service: &impl Service) -> Result<Duration> {

@@ -1,0 +1,174 @@
+//! `--where`.
+
+use super::plan::Assumption;
+use crate::{
+    read::{Cell, Clues, DateReader, NumberReader, Reading, Spelling, Table},
+    value::{Decimal, Moment, WrittenDate, WrittenNumber},
+};
+use std::{cmp::Ordering, str::FromStr};
+
+/// Longer signs come first, so that `<=` is not taken for `<`.
+const OPERATORS: [(&str, Operator); 8] = [
+    ("<=", Operator([true, true, false])),
+    (">=", Operator([false, true, true])),
+    ("!=", Operator::DIFFERS),
+    ("<>", Operator::DIFFERS),
+    ("==", Operator::EQUALS),
+    ("=", Operator::EQUALS),
+    ("<", Operator([true, false, false])),
+    (">", Operator([false, false, true])),
+];
+
+/// Whether a value that is less than, equal to, or greater than the literal passes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Operator([bool; 3]);
+
+impl Operator {
+    const EQUALS: Self = Self([false, true, false]);
+    const DIFFERS: Self = Self([true, false, true]);
+
+    #[inline(always)]
+    fn passes(self, ordering: Ordering) -> bool {
+        self.0[(ordering as i8 + 1) as usize]
+    }
+}
+
+#[derive(Clone, Debug)]
+enum Literal {
+    Null,
+    Number(Decimal),
+    Date(Moment),
+    Text(String),
+}
+
+/// A condition on one column, such as `year>=2005`, `sold<2023-08-15` or `brand=Audi`.
+///
+/// The value says how to compare: as a number, a date or text. Quotes make it text. A NULL passes
+/// no condition but `column=`.
+#[derive(Clone, Debug)]
+pub struct Filter {
+    pub(super) column: String,
+    operator: Operator,
+    literal: Literal,
+}
+
+fn unquoted(text: &str) -> Option<&str> {
+    ['"', '\''].into_iter().find_map(|quote| text.strip_prefix(quote)?.strip_suffix(quote))
+}
+
+impl FromStr for Filter {
+    type Err = String;
+
+    fn from_str(condition: &str) -> Result<Self, String> {
+        let condition = condition.trim();
+        let name_end = condition.strip_prefix('"').and_then(|rest| rest.find('"')).unwrap_or(0);
+        let operator_at = |at: usize| OPERATORS.iter().find(|(sign, _)| condition.as_bytes()[at..].starts_with(sign.as_bytes())).map(|found| (at, found));
+        let Some((at, &(sign, operator))) = (name_end + 1..condition.len()).find_map(operator_at) else {
+            return Err("expected a column, one of = != < <= > >=, and a value".to_owned());
+        };
+        let (column, value) = (condition[..at].trim(), condition[at + sign.len()..].trim());
+        let literal = match unquoted(value) {
+            Some(text) => Literal::Text(text.to_owned()),
+            None => Literal::parse(value)?,
+        };
+        Ok(Self { column: unquoted(column).unwrap_or(column).to_owned(), operator, literal })
+    }
+}
+
+impl Literal {
+    fn parse(value: &str) -> Result<Self, String> {
+        if value.is_empty() {
+            return Ok(Self::Null);
+        }
+        if value.starts_with(['<', '>', '=']) || value.to_lowercase().contains(" and ") && value.contains(['<', '>', '=']) {
+            return Err("give each condition a --where of its own, with one of = != < <= > >=; put text in quotes".to_owned());
+        }
+        if let Some(number) = WrittenNumber::parse(value) {
+            let mark = number.marks.settle().ok_or("the comma may group digits or mark decimals: write it without one")?;
+            return Ok(Self::Number(number.value(mark)));
+        }
+        match WrittenDate::parse(value, None) {
+            Some(date) => date.only_reading().map(Self::Date).ok_or("write the date as YYYY-MM-DD".to_owned()),
+            None => Ok(Self::Text(value.to_owned())),
+        }
+    }
+}
+
+impl Filter {
+    /// Whether a value of another kind is an error. With `=` and `!=` it is just not equal.
+    pub(super) fn needs_order(&self) -> bool {
+        self.operator != Operator::EQUALS && self.operator != Operator::DIFFERS
+    }
+
+    /// Keeps the rows that pass, and gives the clues of the values that it read.
+    pub(super) fn apply(
+        &self,
+        table: &Table<'_>,
+        column: Option<usize>,
+        (spelling, assumed): (&Spelling, Assumption),
+        rows: &mut Vec<u32>,
+    ) -> Clues {
+        let operator = self.operator;
+        let Some(column) = column else {
+            rows.retain(|_| matches!(self.literal, Literal::Null) && operator.passes(Ordering::Equal));
+            return Clues::default();
+        };
+        let differs = operator == Operator::DIFFERS;
+        match &self.literal {
+            Literal::Number(literal) => {
+                let mut numbers = NumberReader::new(spelling, assumed.mark);
+                let whole = literal.to_i64();
+                retain(table, column, rows, |cell| match (numbers.read_plain(table, cell), whole) {
+                    (Some(plain), Some(whole)) if plain.scale == 0 => operator.passes(plain.mantissa.cmp(&whole)),
+                    (Some(plain), _) => operator.passes(Decimal::from(plain).cmp(literal)),
+                    (None, _) => match numbers.read(table, cell) {
+                        Reading::Value(number) => operator.passes(number.cmp(literal)),
+                        Reading::Gap => false,
+                        Reading::Other => differs,
+                    },
+                });
+                numbers.clues
+            }
+            Literal::Date(literal) => {
+                let mut dates = DateReader::new(spelling, assumed.order);
+                retain(table, column, rows, |cell| match dates.read(table, cell) {
+                    Reading::Value(moment) => operator.passes(compare_moments(&moment, literal)),
+                    Reading::Gap => false,
+                    Reading::Other => differs,
+                });
+                dates.clues
+            }
+            Literal::Text(literal) => {
+                let text = |cell: Cell<'_>| cell.text().filter(|text| !spelling.is_declared_null(text)).map(|text| (*text).cmp(literal));
+                retain(table, column, rows, |cell| text(cell).is_some_and(|ordering| operator.passes(ordering)));
+                Clues::default()
+            }
+            Literal::Null => {
+                let is_null = |cell: Cell<'_>| cell.trimmed().is_empty() || spelling.is_declared_null(&cell.trimmed());
+                retain(table, column, rows, |cell| operator.passes(if is_null(cell) { Ordering::Equal } else { Ordering::Greater }));
+                Clues::default()
+            }
+        }
+    }
+}
+
+/// Without a branch on the verdict, which is as hard to predict as the data.
+#[inline(always)]
+fn retain(table: &Table<'_>, column: usize, rows: &mut Vec<u32>, mut passes: impl FnMut(Cell<'_>) -> bool) {
+    let mut kept = 0;
+    for index in 0..rows.len() {
+        let row = rows[index];
+        rows[kept] = row;
+        kept += usize::from(passes(table.cell(row as usize, column)));
+    }
+    rows.truncate(kept);
+}
+
+/// Compares as finely as the literal is written: by day, by the clock, or as instants.
+fn compare_moments(value: &Moment, literal: &Moment) -> Ordering {
+    match (literal.time, literal.offset) {
+        (None, _) => value.date.cmp(&literal.date),
+        (_, None) => value.local().cmp(&literal.local()),
+        _ => value.utc().cmp(&literal.utc()),
+    }
+}

@@ -1,0 +1,153 @@
+//! Cuts files into chunks, each of which probably starts at a record.
+
+use super::{
+    FileInfo, Files, LONGEST_RECORD, Origin, Place, ReadError, ReadOptions,
+    error::Fault,
+    layout::{Sniffed, sniff},
+    open::{Bytes, open},
+    table::count_lines,
+};
+use anyhow::{Context, Result};
+use crossbeam_channel::{Receiver, Sender};
+use std::{io::Read, sync::Arc, vec};
+
+const CHUNK_SIZE: usize = 512 << 10;
+
+/// The start of a file that its shape is found from, whatever the chunk size.
+const HEAD_SIZE: usize = 64 << 10;
+
+pub(super) struct Chunk {
+    pub file: Arc<FileInfo>,
+    pub bytes: Vec<u8>,
+    /// The line of a file's first chunk, which is the only one known at this point.
+    pub first_line: Option<u64>,
+    pub is_last: bool,
+    spares: Sender<Vec<u8>>,
+}
+
+impl Drop for Chunk {
+    /// A buffer that is used again need not be zeroed, or faulted in.
+    fn drop(&mut self) {
+        _ = self.spares.try_send(std::mem::take(&mut self.bytes));
+    }
+}
+
+pub(super) struct Chunks {
+    files: Files,
+    waiting: Option<std::iter::Enumerate<vec::IntoIter<Origin>>>,
+    current: Option<OpenFile>,
+    spares: (Sender<Vec<u8>>, Receiver<Vec<u8>>),
+}
+
+struct OpenFile {
+    info: Arc<FileInfo>,
+    bytes: Bytes,
+    /// What has been read and is in no chunk yet.
+    rest: Vec<u8>,
+    first_line: Option<u64>,
+}
+
+impl Chunks {
+    pub fn new(files: Files) -> Self {
+        let spares = crossbeam_channel::bounded(2 * files.options.parsers() + 4);
+        Self { files, waiting: None, current: None, spares }
+    }
+
+    fn next_chunk(&mut self) -> Result<Option<Chunk>> {
+        let options = &self.files.options;
+        let file = match &mut self.current {
+            Some(file) => file,
+            None => {
+                let waiting = match &mut self.waiting {
+                    Some(waiting) => waiting,
+                    None => self.waiting.insert(self.files.list()?.into_iter().enumerate()),
+                };
+                let Some((number, origin)) = waiting.next() else { return Ok(None) };
+                self.current.insert(OpenFile::new(&origin, number, options)?)
+            }
+        };
+        let size = options.chunk_size.unwrap_or(CHUNK_SIZE).clamp(1, LONGEST_RECORD);
+        let mut bytes = self.spares.1.try_recv().unwrap_or_default();
+        let is_last = file.cut(&mut bytes, size).with_context(|| format!("cannot read {}", file.info.name))?;
+        let chunk = Chunk { file: file.info.clone(), bytes, first_line: file.first_line.take(), is_last, spares: self.spares.0.clone() };
+        self.current.take_if(|_| is_last);
+        Ok(Some(chunk))
+    }
+}
+
+impl Iterator for Chunks {
+    type Item = Result<Chunk>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.next_chunk().transpose()
+    }
+}
+
+impl OpenFile {
+    fn new(origin: &Origin, number: usize, options: &ReadOptions) -> Result<Self> {
+        let name: Arc<str> = origin.name().into();
+        let cannot_read = || format!("cannot read {name}");
+        let mut bytes = open(origin, options).with_context(cannot_read)?;
+        let (mut head, mut size) = (Vec::new(), HEAD_SIZE);
+        let (mut info, start) = loop {
+            head.reserve(size - head.len());
+            bytes.by_ref().take((size - head.len()) as u64).read_to_end(&mut head).with_context(cannot_read)?;
+            let fault = match sniff(&name, &head, head.len() < size, options) {
+                Ok(Sniffed::Found(info, start)) => break (info, start),
+                Ok(Sniffed::NeedsMore) if size < LONGEST_RECORD => {
+                    size *= 4;
+                    continue;
+                }
+                Ok(Sniffed::NeedsMore) => Fault::new(0, too_long()),
+                Err(fault) => fault,
+            };
+            let line = count_lines(&head[..fault.offset]) + 1;
+            return Err(ReadError::of_line(Place { file: name, line }, fault.problem).into());
+        };
+        (info.name, info.number) = (name, number);
+        let first_line = Some(count_lines(&head[..start]) + 1);
+        head.drain(..start);
+        let bytes = Box::new(std::io::Cursor::new(head).chain(bytes));
+        Ok(Self { info: Arc::from(info), bytes, rest: Vec::new(), first_line })
+    }
+
+    /// Fills `chunk` with about `size` bytes, and gives whether they are the file's last.
+    fn cut(&mut self, chunk: &mut Vec<u8>, size: usize) -> std::io::Result<bool> {
+        let mut filled = self.rest.len();
+        let mut wanted = filled + size;
+        chunk.resize(chunk.len().max(filled), 0);
+        chunk[..filled].copy_from_slice(&self.rest);
+        loop {
+            if filled == chunk.len() {
+                // Grown by steps, so that a small file does not pay for a whole chunk.
+                chunk.resize(wanted.min(4 * filled + 4096), 0);
+            }
+            let end = wanted.min(chunk.len());
+            match self.bytes.read(&mut chunk[filled..end]) {
+                Ok(0) => {
+                    chunk.truncate(filled);
+                    return Ok(true);
+                }
+                Ok(count) => filled += count,
+                Err(error) if error.kind() == std::io::ErrorKind::Interrupted => {}
+                Err(error) => return Err(error),
+            }
+            if filled < wanted {
+                continue;
+            }
+            let guess = self.info.syntax.likely_record_start(&chunk[..filled], self.info.columns.len());
+            // Any cut gives the right result, since the next chunk is checked against this one.
+            if let Some(cut) = guess.or((filled >= CHUNK_SIZE.max(size)).then_some(filled)) {
+                self.rest.clear();
+                self.rest.extend_from_slice(&chunk[cut..filled]);
+                chunk.truncate(cut);
+                return Ok(false);
+            }
+            wanted *= 2;
+        }
+    }
+}
+
+pub(super) fn too_long() -> String {
+    format!("the record that starts here is longer than {} MiB: a quote may not be closed", LONGEST_RECORD >> 20)
+}

@@ -1,0 +1,169 @@
+use super::ReadOptions;
+use anyhow::{Context, Result, ensure};
+use globset::GlobBuilder;
+use std::{
+    fmt, fs,
+    io::{self, Read},
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex},
+};
+use tempfile::NamedTempFile;
+
+/// The largest stream that is kept in memory so that it can be read again.
+const SMALL_STREAM: u64 = 8 << 20;
+
+/// Files to read, and how. [`records`](Self::records), [`rows`](Self::rows) and
+/// [`scan`](Self::scan) each make a block of them.
+#[derive(Clone, Debug)]
+pub struct Files {
+    origins: Vec<Origin>,
+    /// How the files are read.
+    pub options: ReadOptions,
+}
+
+/// Where bytes come from.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Origin {
+    /// A file, or a folder of them.
+    Path(PathBuf),
+    /// Standard input.
+    Stdin,
+    /// Bytes in memory, and the name to report them by.
+    Memory(String, Arc<[u8]>),
+    /// A copy of a stream, so that it can be read twice, and the stream's name.
+    #[doc(hidden)]
+    Spooled(String, Arc<NamedTempFile>),
+    /// A stream whose start has been read, and the stream's name.
+    #[doc(hidden)]
+    Started(String, Arc<StartedStream>),
+}
+
+/// The start and the rest of a stream, until it is opened.
+#[doc(hidden)]
+pub struct StartedStream(Mutex<Option<Box<dyn Read + Send>>>);
+
+impl fmt::Debug for StartedStream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("StartedStream")
+    }
+}
+
+impl Origin {
+    /// The name by which its rows are reported.
+    pub fn name(&self) -> String {
+        match self {
+            Self::Path(path) => path.display().to_string(),
+            Self::Stdin => "stdin".to_owned(),
+            Self::Memory(name, _) | Self::Spooled(name, _) | Self::Started(name, _) => name.clone(),
+        }
+    }
+
+    pub(crate) fn open(&self) -> io::Result<Box<dyn Read + Send>> {
+        Ok(match self {
+            Self::Path(path) => Box::new(fs::File::open(path)?),
+            Self::Stdin => Box::new(io::stdin()),
+            Self::Memory(_, bytes) => Box::new(io::Cursor::new(bytes.clone())),
+            Self::Spooled(_, copy) => Box::new(copy.reopen()?),
+            Self::Started(_, stream) => stream.0.lock().ok().and_then(|mut stream| stream.take()).ok_or(io::ErrorKind::UnexpectedEof)?,
+        })
+    }
+
+    /// Whether reading it uses it up, as with a pipe.
+    pub fn is_stream(&self) -> bool {
+        match self {
+            Self::Path(path) => fs::metadata(path).is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir()),
+            Self::Stdin | Self::Started(..) => true,
+            Self::Memory(..) | Self::Spooled(..) => false,
+        }
+    }
+}
+
+impl Files {
+    /// Files and folders, in this order. `-` is standard input, and gzip is undone.
+    pub fn new(paths: impl IntoIterator<Item: Into<PathBuf>>) -> Self {
+        let origin = |path: PathBuf| if path == Path::new("-") { Origin::Stdin } else { Origin::Path(path) };
+        Self::from_origins(paths.into_iter().map(Into::into).map(origin))
+    }
+
+    /// As [`new`](Self::new), for any origins.
+    pub fn from_origins(origins: impl IntoIterator<Item = Origin>) -> Self {
+        Self { origins: origins.into_iter().collect(), options: ReadOptions::default() }
+    }
+
+    /// Reads the files with these options.
+    pub fn with(self, options: ReadOptions) -> Self {
+        Self { options, ..self }
+    }
+
+    /// The single files: for a folder, those directly in it that are not hidden, in name order.
+    ///
+    /// # Errors
+    ///
+    /// If a path does not exist, or a folder has no such file.
+    pub fn list(&self) -> Result<Vec<Origin>> {
+        let mut files = Vec::new();
+        for origin in &self.origins {
+            let cannot_read = || format!("cannot read {}", origin.name());
+            match origin {
+                Origin::Path(path) if fs::metadata(path).with_context(cannot_read)?.is_dir() => {
+                    files.extend(self.files_in(path).with_context(cannot_read)?.into_iter().map(Origin::Path));
+                }
+                _ => files.push(origin.clone()),
+            }
+        }
+        Ok(files)
+    }
+
+    fn files_in(&self, folder: &Path) -> Result<Vec<PathBuf>> {
+        let pattern = self.options.glob.as_deref().unwrap_or("*");
+        let glob = GlobBuilder::new(pattern).case_insensitive(true).build()?.compile_matcher();
+        let mut files = Vec::new();
+        for entry in fs::read_dir(folder)? {
+            let entry = entry?;
+            // Office keeps a lock file called `~$name` beside a file that it has open.
+            let is_hidden = [".", "~$"].iter().any(|start| entry.file_name().to_string_lossy().starts_with(start));
+            if !is_hidden && glob.is_match(entry.file_name()) && !entry.path().is_dir() {
+                files.push(entry.path());
+            }
+        }
+        ensure!(!files.is_empty(), "the folder has no file that matches {pattern:?}");
+        files.sort();
+        Ok(files)
+    }
+
+    /// The same files as they are listed now, with each stream copied to a temporary file, so that
+    /// they can be read more than once.
+    ///
+    /// # Errors
+    ///
+    /// As [`list`](Self::list), or if a stream cannot be copied.
+    pub fn spooled(self) -> Result<Self> {
+        self.replace_streams(|name, mut stream| {
+            let mut copy = NamedTempFile::new()?;
+            io::copy(&mut stream, &mut copy).map(|_| Origin::Spooled(name, Arc::new(copy)))
+        })
+    }
+
+    /// As `spooled`, for streams that are small enough to need no file.
+    pub(crate) fn with_small_streams_in_memory(self) -> Result<Self> {
+        self.replace_streams(|name, mut stream| {
+            let mut start = Vec::new();
+            Ok(match stream.by_ref().take(SMALL_STREAM).read_to_end(&mut start)? as u64 {
+                SMALL_STREAM => {
+                    let whole = Box::new(io::Cursor::new(start).chain(stream));
+                    Origin::Started(name, Arc::new(StartedStream(Mutex::new(Some(whole)))))
+                }
+                _ => Origin::Memory(name, start.into()),
+            })
+        })
+    }
+
+    fn replace_streams(self, replace: impl Fn(String, Box<dyn Read + Send>) -> io::Result<Origin>) -> Result<Self> {
+        let replace = |origin: Origin| match origin.is_stream() {
+            true => origin.open().and_then(|stream| replace(origin.name(), stream)).with_context(|| format!("cannot copy {}", origin.name())),
+            false => Ok(origin),
+        };
+        Ok(Self { origins: self.list()?.into_iter().map(replace).collect::<Result<_>>()?, ..self })
+    }
+}

@@ -1,0 +1,55 @@
+//! Source blocks for CSV and JSON files of any size.
+//!
+//! ```no_run
+//! # use millpond::{Action, Graph, read::{Files, Located}};
+//! #[derive(serde::Deserialize)]
+//! struct Car {
+//!     brand: String,
+//!     price: Option<f64>,
+//! }
+//!
+//! # fn main() -> anyhow::Result<()> {
+//! let graph = Graph::new("cars");
+//! graph
+//!     .add("read", Files::new(["cars.csv.gz"]).records::<Car>())
+//!     .then("print", Action::new(|car: Located<Car>| Ok(println!("{}: {}", car.place, car.value.brand))));
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! Each is a few ordinary blocks: one cuts the files into chunks, one parses the chunks in
+//! parallel, and one checks that each chunk began where the one before it ended. `docs/files.md`
+//! has the rules by which files are read.
+
+mod chunks;
+mod clues;
+mod csv;
+mod deserialize;
+mod error;
+mod files;
+mod json;
+mod layout;
+mod open;
+mod options;
+mod records;
+mod scan;
+mod table;
+
+pub use error::{Place, ReadError};
+pub use files::{Files, Origin};
+pub use layout::FileInfo;
+pub(crate) use clues::{Clue, Clues, DateReader, NumberReader, Reading};
+pub(crate) use error::{no_such_column, without_block_name};
+pub(crate) use options::{Spelling, name_key};
+
+pub use options::{ForColumn, Format, ReadOptions, TotalsRow};
+pub use records::{Located, Row};
+pub use scan::Part;
+pub use table::{Cell, Lines, Ragged, Table};
+
+/// The most bytes in one record.
+pub const LONGEST_RECORD: usize = 64 << 20;
+/// The most columns in a table.
+pub const MOST_COLUMNS: usize = 10_000;
+/// The deepest nesting of JSON.
+pub const DEEPEST_JSON: usize = 128;

@@ -1,0 +1,196 @@
+//! The blocks that turn files into parts: chunks → parse, in parallel → check.
+//!
+//! A chunk is parsed on the guess that it starts at a record. The guess was right if the chunk
+//! before it ended with a whole record. If not, the check parses it again, behind what was left
+//! over. So no result depends on where the cuts fall.
+
+use super::{
+    FileInfo, Files, LONGEST_RECORD, Place, ReadError, Table, TotalsRow,
+    chunks::{Chunk, Chunks, too_long},
+    error::Fault,
+    layout::valid_prefix,
+    table::{Index, count_lines},
+};
+use crate::{Block, Emitter, Output, Scope, Source, Stage, Worker};
+use anyhow::Result;
+use std::sync::Arc;
+
+/// What [`Files::scan`] made of some rows of a file.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Part<T> {
+    /// The file that the rows are from.
+    pub file: Arc<FileInfo>,
+    /// The line on which the table's text starts.
+    pub first_line: u64,
+    /// Whether these are the file's last rows. Every file has such a part, perhaps with no rows.
+    pub is_last: bool,
+    /// What the function gave.
+    pub value: T,
+}
+
+impl<T> Part<T> {
+    /// The place of a line that the table's [`Lines`](super::Lines) gave.
+    pub fn place(&self, line_in_table: u64) -> Place {
+        Place { file: self.file.name.clone(), line: self.first_line + line_in_table }
+    }
+}
+
+impl Files {
+    /// A block that gives each chunk's rows to `digest`, in parallel, and emits what it returns in
+    /// the order of the files. This is the fastest way to read.
+    ///
+    /// `digest` may be given a wrong guess at a chunk's rows, whose result is thrown away. So it
+    /// should do nothing but return a value, and put any complaint about a cell in that value.
+    ///
+    /// The block fails with a [`ReadError`] after the rows before the first one that is malformed.
+    pub fn scan<T, F>(self, digest: F) -> impl Block<Handle = Output<Part<T>>>
+    where
+        T: Send + 'static,
+        F: Fn(&Table<'_>) -> T + Send + Sync + 'static,
+    {
+        Scan { files: self, digest, keeps_ragged_rows: false }
+    }
+
+    /// As [`scan`](Self::scan), but a row with the wrong number of fields is no error. `digest`
+    /// must deal with the table's [`ragged`](Table::ragged) rows.
+    pub fn scan_with_ragged_rows<T, F>(self, digest: F) -> impl Block<Handle = Output<Part<T>>>
+    where
+        T: Send + 'static,
+        F: Fn(&Table<'_>) -> T + Send + Sync + 'static,
+    {
+        Scan { files: self, digest, keeps_ragged_rows: true }
+    }
+}
+
+struct Scan<F> {
+    files: Files,
+    digest: F,
+    keeps_ragged_rows: bool,
+}
+
+impl<T: Send + 'static, F: Fn(&Table<'_>) -> T + Send + Sync + 'static> Block for Scan<F> {
+    type Handle = Output<Part<T>>;
+
+    fn add_to(self, scope: &Scope, name: &str) -> Self::Handle {
+        let Self { files, digest, keeps_ragged_rows } = self;
+        let rules = Arc::new(Rules { digest, keeps_ragged_rows, totals_row: files.options.totals_row });
+        let parser = move || Parser { rules: rules.clone(), index: Index::default() };
+        let checker = parser.clone();
+        let parsers = files.options.parsers();
+
+        // Every chunk is heavy, so that no block holds more than twice its parallelism of them.
+        let chunks = Source::try_new(Chunks::new(files)).weight(|_| 1024).blocking();
+        let parse = Stage::new(move || Ok(parser())).blocking().parallelism(parsers);
+        let check = Stage::new(move || Ok(Checker { parser: checker(), leftover: Vec::new(), tried: 0, line: 0 }));
+        scope.group(name, |inside| {
+            inside.add("chunks", chunks).then("parse", parse).then("check", check.synchronous()).output().clone()
+        })
+    }
+}
+
+struct Rules<F> {
+    digest: F,
+    keeps_ragged_rows: bool,
+    totals_row: Option<TotalsRow>,
+}
+
+struct Parsed<T> {
+    value: T,
+    /// The bytes and the lines that `value` stands for.
+    end: usize,
+    lines: u64,
+    /// What ends the reading, and its line in the text.
+    fault: Option<(u64, String)>,
+}
+
+struct Parser<F> {
+    rules: Arc<Rules<F>>,
+    index: Index,
+}
+
+impl<T, F: Fn(&Table<'_>) -> T> Parser<F> {
+    fn parse(&mut self, bytes: &[u8], file: &FileInfo, is_last: bool) -> Parsed<T> {
+        let (text, invalid) = valid_prefix(bytes, is_last);
+        let is_last = is_last && invalid.is_none();
+        let extent = file.syntax.index(text, file.columns.len(), is_last, &mut self.index);
+        let mut fault = extent.fault.or(invalid);
+
+        let table = Table { text, file, index: &self.index };
+        let mut rows = table.len();
+        if let Some(ragged) = table.ragged().first().filter(|_| !self.rules.keeps_ragged_rows) {
+            (rows, fault) = (ragged.rows_before, Some(Fault::new(ragged.span.start, table.problem_with(ragged))));
+        } else if is_last && fault.is_none() && self.rules.totals_row != Some(TotalsRow::Keep) && ends_with_totals(&table) {
+            rows -= 1;
+            let problem = "the last row looks like totals, which would be counted twice: pass --totals-row skip, or --totals-row keep if it is data";
+            fault = self.rules.totals_row.is_none().then(|| Fault::new(table.span(rows).start, problem));
+        }
+        if let Some(row) = (0..rows).take_while(|_| text.len() > LONGEST_RECORD).find(|&row| table.span(row).len() > LONGEST_RECORD) {
+            (rows, fault) = (row, Some(Fault::new(table.span(row).start, too_long())));
+        }
+        if rows < table.len() {
+            self.index.truncate(rows);
+        }
+        self.index.ragged.retain(|ragged| self.rules.keeps_ragged_rows && ragged.rows_before <= rows);
+
+        let value = (self.rules.digest)(&Table { text, file, index: &self.index });
+        let fault = fault.map(|fault| (count_lines(&bytes[..fault.offset]), fault.problem));
+        Parsed { value, end: extent.end, lines: extent.lines, fault }
+    }
+}
+
+fn ends_with_totals(table: &Table<'_>) -> bool {
+    let Some(last) = table.len().checked_sub(1).filter(|_| !table.is_json()) else { return false };
+    let mut cells = (0..table.columns().len()).map(|column| table.cell(last, column).trimmed()).filter(|cell| !cell.is_empty());
+    let is_label = |cell: &str| ["total", "totals", "grand total", "sum"].contains(&cell.trim_end_matches(':').to_lowercase().as_str());
+    cells.next().is_some_and(|label| is_label(&label)) && cells.all(|cell| crate::value::WrittenNumber::parse(&cell).is_some())
+}
+
+impl<T: Send + 'static, F: Fn(&Table<'_>) -> T + Send + Sync + 'static> Worker for Parser<F> {
+    type Input = Chunk;
+    type Output = (Chunk, Parsed<T>);
+
+    async fn handle(&mut self, chunk: Chunk, out: &mut Emitter<Self::Output>) -> Result<()> {
+        let parsed = self.parse(&chunk.bytes, &chunk.file, chunk.is_last);
+        Ok(out.emit_now((chunk, parsed)))
+    }
+}
+
+struct Checker<F> {
+    parser: Parser<F>,
+    /// The start of a record that the chunks so far have not finished.
+    leftover: Vec<u8>,
+    /// How long the leftover was when it was last parsed.
+    tried: usize,
+    /// The line of the leftover, or of the next chunk.
+    line: u64,
+}
+
+impl<T: Send + 'static, F: Fn(&Table<'_>) -> T + Send + Sync + 'static> Worker for Checker<F> {
+    type Input = (Chunk, Parsed<T>);
+    type Output = Part<T>;
+
+    async fn handle(&mut self, (chunk, mut parsed): Self::Input, out: &mut Emitter<Part<T>>) -> Result<()> {
+        self.line = chunk.first_line.unwrap_or(self.line);
+        if self.leftover.is_empty() {
+            self.leftover.extend_from_slice(&chunk.bytes[parsed.end..]);
+        } else {
+            self.leftover.extend_from_slice(&chunk.bytes);
+            // Waiting until it has doubled keeps the time for a huge record linear.
+            if self.leftover.len() < (2 * self.tried).min(LONGEST_RECORD + 2) && !chunk.is_last {
+                return Ok(());
+            }
+            parsed = self.parser.parse(&self.leftover, &chunk.file, chunk.is_last);
+            self.leftover.drain(..parsed.end);
+        }
+        self.tried = self.leftover.len();
+        let fault = parsed.fault.or_else(|| (self.tried > LONGEST_RECORD + 1).then(|| (parsed.lines, too_long())));
+
+        let is_last = chunk.is_last && fault.is_none();
+        let part = Part { file: chunk.file.clone(), first_line: self.line, is_last, value: parsed.value };
+        let error = fault.map(|(line, problem)| ReadError::of_line(part.place(line), problem));
+        self.line += parsed.lines;
+        out.emit_now(part);
+        error.map_or(Ok(()), |error| Err(error.into()))
+    }
+}

@@ -1,0 +1,120 @@
+//! The commonest numbers, read eight digits at a time.
+
+use super::Marks;
+
+pub(crate) const POWERS_OF_TEN: [i64; 19] = {
+    let mut powers = [1; 19];
+    let mut index = 1;
+    while index < powers.len() {
+        powers[index] = powers[index - 1] * 10;
+        index += 1;
+    }
+    powers
+};
+
+const ZEROS: u64 = u64::from_le_bytes(*b"00000000");
+
+/// A number such as `-12` or `3.25`, of at most 18 digits and with no leading zero.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Plain {
+    /// The digits, without the point.
+    pub mantissa: i64,
+    /// How many of them follow the point.
+    pub scale: u32,
+}
+
+impl Plain {
+    /// Reads `text[start..end]`. It loads whole words around the number, and so gives `None` near
+    /// the ends of `text`. Whatever it refuses is for [`WrittenNumber`](super::WrittenNumber).
+    #[inline(always)]
+    pub fn read(text: &[u8], start: usize, end: usize) -> Option<Self> {
+        let is_negative = *text.get(start)? == b'-';
+        let start = start + usize::from(is_negative);
+        let length = end.checked_sub(start)?;
+        let first = word(text, start)? ^ ZEROS;
+        let leading = (not_digits(first).trailing_zeros() as usize / 8).min(length);
+        if leading == 0 || (first as u8 == 0 && leading > 1) {
+            return None;
+        }
+        let whole = value_of(first << (64 - 8 * leading));
+        let (mantissa, scale) = if leading == length {
+            (whole, 0)
+        } else {
+            let has_point = text[start + leading] == b'.';
+            let rest = length - leading - usize::from(has_point);
+            if rest == 0 || leading + rest > 18 + usize::from(whole == 0) {
+                return None;
+            }
+            (whole * POWERS_OF_TEN[rest] + digits_before(text, end, rest)?, if has_point { rest } else { 0 })
+        };
+        Some(Self { mantissa: if is_negative { -mantissa } else { mantissa }, scale: scale as u32 })
+    }
+
+    /// What the spelling says of the decimal mark.
+    #[inline(always)]
+    pub fn marks(self) -> Marks {
+        match self.scale {
+            0 => Marks::NONE,
+            3 if (1000..1_000_000).contains(&self.mantissa.abs()) => Marks::DOUBTFUL_POINT,
+            _ => Marks::POINT,
+        }
+    }
+}
+
+#[inline(always)]
+fn word(text: &[u8], start: usize) -> Option<u64> {
+    text.get(start..start.wrapping_add(8))?.try_into().ok().map(u64::from_le_bytes)
+}
+
+/// Sets the top bit of the first byte that is above 9, and perhaps of later ones.
+#[inline(always)]
+fn not_digits(values: u64) -> u64 {
+    (values.wrapping_add(0x7676_7676_7676_7676) | values) & 0x8080_8080_8080_8080
+}
+
+/// Joins eight digit values, the most significant in the lowest byte: in pairs, fours, and then all.
+#[inline(always)]
+fn value_of(digits: u64) -> i64 {
+    let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00FF_00FF_00FF_00FF;
+    let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_FFFF_0000_FFFF;
+    (fours.wrapping_mul(10_000 << 32 | 1) >> 32) as i64
+}
+
+/// The value of the 1 to 18 digits that end at `end`.
+#[inline(always)]
+fn digits_before(text: &[u8], end: usize, count: usize) -> Option<i64> {
+    let last_of = |end: usize, count: usize| {
+        let digits = (word(text, end.wrapping_sub(8))? ^ ZEROS) & (u64::MAX << (64 - 8 * count));
+        (not_digits(digits) == 0).then(|| value_of(digits))
+    };
+    match count {
+        ..=8 => last_of(end, count),
+        9..=16 => Some(last_of(end - 8, count - 8)? * POWERS_OF_TEN[8] + last_of(end, 8)?),
+        _ => {
+            let first_ten = last_of(end - 16, count - 16)? * POWERS_OF_TEN[8] + last_of(end - 8, 8)?;
+            Some(first_ten * POWERS_OF_TEN[8] + last_of(end, 8)?)
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::value::{Mark, WrittenNumber};
+
+    #[test]
+    fn whatever_it_reads_the_general_parser_reads_alike() {
+        let (mut random, mut read) = (fastrand::Rng::with_seed(1), 0);
+        for _ in 0..200_000 {
+            let length = random.usize(..22);
+            let cell: String = (0..length).map(|_| random.choice("0123456789012345678901234567890.-,e é".chars().collect::<Vec<_>>()).unwrap()).collect();
+            let text = format!("9876543210987654{cell}12345678");
+            let Some(plain) = Plain::read(text.as_bytes(), 16, 16 + cell.len()) else { continue };
+            let written = WrittenNumber::parse(&cell).unwrap_or_else(|| panic!("{cell:?}"));
+            assert_eq!((written.value(Mark::Point), written.marks), (plain.into(), plain.marks()), "{cell:?}");
+            assert!(!written.has_leading_zero, "{cell:?}");
+            read += 1;
+        }
+        assert!(read > 20_000);
+    }
+}
