@@ -147,7 +147,14 @@ impl Panic {
         let literal = payload.downcast_ref::<&str>().copied();
         let text = literal.or_else(|| payload.downcast_ref::<String>().map(String::as_str));
         let message = text.unwrap_or("no message").to_owned();
-        Self { message }.into()
+        // Tokio's words for a blocking call in a closure that has been moved onto the runtime.
+        let is_misplaced = message.contains("from within a runtime");
+        let panic = anyhow::Error::from(Self { message });
+        if is_misplaced {
+            panic.context("a sync closure that uses tokio's blocking calls needs `.blocking()`")
+        } else {
+            panic
+        }
     }
 
     /// Runs user code, and turns a panic into an error.

@@ -2,34 +2,38 @@
 
 use super::plan::Assumption;
 use crate::{
-    read::{Cell, Clues, DateReader, NumberReader, Reading, Spelling, Table},
-    value::{Decimal, Moment, WrittenDate, WrittenNumber},
+    read::{Cell, Clues, DateReader, NumberReader, Reading, Spelling, Stretch, Table},
+    value::{Decimal, Moment, Plain, WrittenDate, WrittenNumber},
 };
 use std::{cmp::Ordering, str::FromStr};
 
 /// Longer signs come first, so that `<=` is not taken for `<`.
 const OPERATORS: [(&str, Operator); 8] = [
-    ("<=", Operator([true, true, false])),
-    (">=", Operator([false, true, true])),
+    ("<=", Operator(LESS | EQUAL)),
+    (">=", Operator(EQUAL | GREATER)),
     ("!=", Operator::DIFFERS),
     ("<>", Operator::DIFFERS),
     ("==", Operator::EQUALS),
     ("=", Operator::EQUALS),
-    ("<", Operator([true, false, false])),
-    (">", Operator([false, false, true])),
+    ("<", Operator(LESS)),
+    (">", Operator(GREATER)),
 ];
 
 /// Whether a value that is less than, equal to, or greater than the literal passes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-struct Operator([bool; 3]);
+struct Operator(u8);
+
+const LESS: u8 = 1;
+const EQUAL: u8 = 2;
+const GREATER: u8 = 4;
 
 impl Operator {
-    const EQUALS: Self = Self([false, true, false]);
-    const DIFFERS: Self = Self([true, false, true]);
+    const EQUALS: Self = Self(EQUAL);
+    const DIFFERS: Self = Self(LESS | GREATER);
 
     #[inline(always)]
     fn passes(self, ordering: Ordering) -> bool {
-        self.0[(ordering as i8 + 1) as usize]
+        self.0 >> (ordering as i8 + 1) & 1 != 0
     }
 }
 
@@ -62,8 +66,14 @@ impl FromStr for Filter {
     fn from_str(condition: &str) -> Result<Self, String> {
         let condition = condition.trim();
         let name_end = condition.strip_prefix('"').and_then(|rest| rest.find('"')).unwrap_or(0);
-        let operator_at = |at: usize| OPERATORS.iter().find(|(sign, _)| condition.as_bytes()[at..].starts_with(sign.as_bytes())).map(|found| (at, found));
-        let Some((at, &(sign, operator))) = (name_end + 1..condition.len()).find_map(operator_at) else {
+        let operator_at = |at: usize| {
+            OPERATORS
+                .iter()
+                .find(|(sign, _)| condition.as_bytes()[at..].starts_with(sign.as_bytes()))
+                .map(|found| (at, found))
+        };
+        let Some((at, &(sign, operator))) = (name_end + 1..condition.len()).find_map(operator_at)
+        else {
             return Err("expected a column, one of = != < <= > >=, and a value".to_owned());
         };
         let (column, value) = (condition[..at].trim(), condition[at + sign.len()..].trim());
@@ -80,15 +90,22 @@ impl Literal {
         if value.is_empty() {
             return Ok(Self::Null);
         }
-        if value.starts_with(['<', '>', '=']) || value.to_lowercase().contains(" and ") && value.contains(['<', '>', '=']) {
+        if value.starts_with(['<', '>', '='])
+            || value.to_lowercase().contains(" and ") && value.contains(['<', '>', '='])
+        {
             return Err("give each condition a --where of its own, with one of = != < <= > >=; put text in quotes".to_owned());
         }
         if let Some(number) = WrittenNumber::parse(value) {
-            let mark = number.marks.settle().ok_or("the comma may group digits or mark decimals: write it without one")?;
+            let mark = number
+                .marks
+                .settle()
+                .ok_or("the comma may group digits or mark decimals: write it without one")?;
             return Ok(Self::Number(number.value(mark)));
         }
         match WrittenDate::parse(value, None) {
-            Some(date) => date.only_reading().map(Self::Date).ok_or("write the date as YYYY-MM-DD".to_owned()),
+            Some(date) => {
+                date.only_reading().map(Self::Date).ok_or("write the date as YYYY-MM-DD".to_owned())
+            }
             None => Ok(Self::Text(value.to_owned())),
         }
     }
@@ -110,23 +127,16 @@ impl Filter {
     ) -> Clues {
         let operator = self.operator;
         let Some(column) = column else {
-            rows.retain(|_| matches!(self.literal, Literal::Null) && operator.passes(Ordering::Equal));
+            rows.retain(|_| {
+                matches!(self.literal, Literal::Null) && operator.passes(Ordering::Equal)
+            });
             return Clues::default();
         };
         let differs = operator == Operator::DIFFERS;
         match &self.literal {
             Literal::Number(literal) => {
                 let mut numbers = NumberReader::new(spelling, assumed.mark);
-                let whole = literal.to_i64();
-                retain(table, column, rows, |cell| match (numbers.read_plain(table, cell), whole) {
-                    (Some(plain), Some(whole)) if plain.scale == 0 => operator.passes(plain.mantissa.cmp(&whole)),
-                    (Some(plain), _) => operator.passes(Decimal::from(plain).cmp(literal)),
-                    (None, _) => match numbers.read(table, cell) {
-                        Reading::Value(number) => operator.passes(number.cmp(literal)),
-                        Reading::Gap => false,
-                        Reading::Other => differs,
-                    },
-                });
+                *rows = numbers_that_pass(&mut numbers, (table, column, rows), operator, literal);
                 numbers.clues
             }
             Literal::Date(literal) => {
@@ -139,29 +149,79 @@ impl Filter {
                 dates.clues
             }
             Literal::Text(literal) => {
-                let text = |cell: Cell<'_>| cell.text().filter(|text| !spelling.is_declared_null(text)).map(|text| (*text).cmp(literal));
-                retain(table, column, rows, |cell| text(cell).is_some_and(|ordering| operator.passes(ordering)));
+                let text = |cell: Cell<'_>| {
+                    cell.text()
+                        .filter(|text| !spelling.is_declared_null(text))
+                        .map(|text| (*text).cmp(literal))
+                };
+                retain(table, column, rows, |cell| {
+                    text(cell).is_some_and(|ordering| operator.passes(ordering))
+                });
                 Clues::default()
             }
             Literal::Null => {
-                let is_null = |cell: Cell<'_>| cell.trimmed().is_empty() || spelling.is_declared_null(&cell.trimmed());
-                retain(table, column, rows, |cell| operator.passes(if is_null(cell) { Ordering::Equal } else { Ordering::Greater }));
+                let is_null = |cell: Cell<'_>| {
+                    cell.trimmed().is_empty() || spelling.is_declared_null(&cell.trimmed())
+                };
+                retain(table, column, rows, |cell| {
+                    operator.passes(if is_null(cell) { Ordering::Equal } else { Ordering::Greater })
+                });
                 Clues::default()
             }
         }
     }
 }
 
-/// Without a branch on the verdict, which is as hard to predict as the data.
-#[inline(always)]
-fn retain(table: &Table<'_>, column: usize, rows: &mut Vec<u32>, mut passes: impl FnMut(Cell<'_>) -> bool) {
-    let mut kept = 0;
-    for index in 0..rows.len() {
-        let row = rows[index];
-        rows[kept] = row;
-        kept += usize::from(passes(table.cell(row as usize, column)));
-    }
-    rows.truncate(kept);
+fn numbers_that_pass(
+    numbers: &mut NumberReader<'_>,
+    (table, column, rows): (&Table<'_>, usize, &[u32]),
+    operator: Operator,
+    literal: &Decimal,
+) -> Vec<u32> {
+    let (mut passed, mut count) = (vec![0; rows.len()], 0);
+    let whole_literal = literal.to_i64();
+    numbers.read_column(table, column, rows, |index, stretch| {
+        let (rows, slots) = (&rows[index..], &mut passed[count..]);
+        let passes = |number: Decimal| operator.passes(number.cmp(literal));
+        count += match (stretch, whole_literal) {
+            (Stretch::Wholes(wholes), Some(literal)) => {
+                gather(rows, wholes.iter().map(|whole| operator.passes(whole.cmp(&literal))), slots)
+            }
+            (Stretch::Wholes(wholes), None) => gather(
+                rows,
+                wholes.iter().map(|&mantissa| passes(Plain { mantissa, scale: 0 }.into())),
+                slots,
+            ),
+            (Stretch::Plains(plains), _) => {
+                gather(rows, plains.iter().map(|&plain| passes(plain.into())), slots)
+            }
+            (Stretch::Other(Reading::Value(number)), _) => gather(rows, [passes(number)], slots),
+            (Stretch::Other(Reading::Gap), _) => 0,
+            (Stretch::Other(Reading::Other), _) => {
+                gather(rows, [operator == Operator::DIFFERS], slots)
+            }
+        };
+        true
+    });
+    passed.truncate(count);
+    passed
+}
+
+/// Copies the rows that pass, with no branch on the verdict, which is as hard to predict as the data.
+fn gather(rows: &[u32], verdicts: impl IntoIterator<Item = bool>, slots: &mut [u32]) -> usize {
+    rows.iter().zip(verdicts).fold(0, |count, (&row, passes)| {
+        slots[count] = row;
+        count + usize::from(passes)
+    })
+}
+
+fn retain(
+    table: &Table<'_>,
+    column: usize,
+    rows: &mut Vec<u32>,
+    mut passes: impl FnMut(Cell<'_>) -> bool,
+) {
+    rows.retain(|&row| passes(table.cell(row as usize, column)));
 }
 
 /// Compares as finely as the literal is written: by day, by the clock, or as instants.

@@ -23,24 +23,32 @@ impl Recent {
     #[inline(always)]
     fn fingerprint(table: &Table<'_>, cell: Cell<'_>) -> Option<u128> {
         let length = Some(cell.raw().len()).filter(|length| *length < 16)?;
-        let bytes = u128::from_le_bytes(*table.text().as_bytes().get(cell.offset()..)?.first_chunk()?);
+        let bytes =
+            u128::from_le_bytes(*table.text().as_bytes().get(cell.offset()..)?.first_chunk()?);
         Some(bytes & ((1 << (8 * length)) - 1) | (length as u128 + 1) << 120)
     }
 
     #[inline(always)]
     fn slot(&mut self, fingerprint: u128) -> &mut (u128, u32) {
-        let hash = (fingerprint as u64 ^ (fingerprint >> 61) as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+        let hash =
+            (fingerprint as u64 ^ (fingerprint >> 61) as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15);
         &mut self.0[(hash >> (64 - Self::SLOTS.ilog2())) as usize]
     }
 }
 
 /// The keys of `rows`, and the number of each row's key.
-pub(super) fn find(table: &Table<'_>, columns: &[(Option<usize>, &Spelling)], rows: &[u32]) -> (Keys, Vec<u32>) {
+pub(super) fn find(
+    table: &Table<'_>,
+    columns: &[(Option<usize>, &Spelling)],
+    rows: &[u32],
+) -> (Keys, Vec<u32>) {
     let (mut keys, mut key) = (Keys::default(), Vec::new());
     let mut number_of = |row: usize| {
         key.clear();
         for (column, spelling) in columns {
-            let text = column.and_then(|column| table.cell(row, column).text()).filter(|text| !spelling.is_declared_null(text));
+            let text = column
+                .and_then(|column| table.cell(row, column).text())
+                .filter(|text| !spelling.is_declared_null(text));
             key.extend(text.as_ref().map_or(NULL, |text| text.len() as u32).to_le_bytes());
             key.extend(text.unwrap_or_default().as_bytes());
         }
@@ -49,7 +57,8 @@ pub(super) fn find(table: &Table<'_>, columns: &[(Option<usize>, &Spelling)], ro
     let numbers = if let &[(Some(column), _)] = columns {
         let mut recent = Recent([(0, 0); Recent::SLOTS]);
         let remembering = |&row: &u32| {
-            let Some(fingerprint) = Recent::fingerprint(table, table.cell(row as usize, column)) else {
+            let Some(fingerprint) = Recent::fingerprint(table, table.cell(row as usize, column))
+            else {
                 return number_of(row as usize);
             };
             let slot = recent.slot(fingerprint);
@@ -82,11 +91,19 @@ pub(super) fn decode(keys: &Keys, plan: &Plan) -> Vec<Vec<Key>> {
         let spelling = plan.options.spelling(name);
         let column = || keys.iter().map(|key| texts(key).nth(index).flatten());
         let values = || column().flatten().map(str::trim).filter(|text| !spelling.is_gap(text));
-        let is_quantity = |number: &WrittenNumber| !number.has_leading_zero && !number.looks_like_a_code;
-        let marks = values().try_fold(Marks::NONE, |marks, text| Some(marks | WrittenNumber::parse(text).filter(is_quantity)?.marks));
-        let mark = marks.filter(|_| values().next().is_some()).and_then(|marks| spelling.mark.or(marks.settle()));
+        let is_quantity =
+            |number: &WrittenNumber| !number.has_leading_zero && !number.looks_like_a_code;
+        let marks = values().try_fold(Marks::NONE, |marks, text| {
+            Some(marks | WrittenNumber::parse(text).filter(is_quantity)?.marks)
+        });
+        let mark = marks
+            .filter(|_| values().next().is_some())
+            .and_then(|marks| spelling.mark.or(marks.settle()));
         for (key, text) in decoded.iter_mut().zip(column()) {
-            let number = |text: &str, mark| WrittenNumber::parse(text.trim()).map(|number| Key::Number(number.value(mark).normalized()));
+            let number = |text: &str, mark| {
+                WrittenNumber::parse(text.trim())
+                    .map(|number| Key::Number(number.value(mark).normalized()))
+            };
             key.push(match (text, mark) {
                 (Some(text), Some(mark)) => number(text, mark).unwrap_or(Key::Null),
                 (Some(text), None) => Key::Text(text.to_owned()),

@@ -36,7 +36,8 @@ impl Totals {
     pub fn merge(&mut self, mut part: Part<Reduced>, plan: &Plan) -> Result<()> {
         self.check_header(&part, plan)?;
         let number_of = |key| self.keys.insert_full(key).0;
-        let groups: Vec<_> = std::mem::take(&mut part.value.keys).into_iter().map(number_of).collect();
+        let groups: Vec<_> =
+            std::mem::take(&mut part.value.keys).into_iter().map(number_of).collect();
         self.rows.resize(self.keys.len(), 0);
         groups.iter().zip(&part.value.rows).for_each(|(&group, rows)| self.rows[group] += rows);
 
@@ -45,8 +46,16 @@ impl Totals {
             let mut own = Clues::default();
             own.merge(clues, &part);
             if filter.needs_order() {
-                errors.extend(own.blame(&[Clue::NotANumber], &filter.column, "is not a number, so --where cannot compare it"));
-                errors.extend(own.blame(&[Clue::NotADate], &filter.column, "is not a date, so --where cannot compare it: see --date-format"));
+                errors.extend(own.blame(
+                    &[Clue::NotANumber],
+                    &filter.column,
+                    "is not a number, so --where cannot compare it",
+                ));
+                errors.extend(own.blame(
+                    &[Clue::NotADate],
+                    &filter.column,
+                    "is not a date, so --where cannot compare it: see --date-format",
+                ));
             }
             self.columns.entry(name_key(&filter.column)).or_default().all_clues.merge(clues, &part);
         }
@@ -60,13 +69,19 @@ impl Totals {
             let stats = column.stats.get_or_insert_default();
             if !column.clues.has(Clue::NotANumber) {
                 stats.resize_with(self.keys.len(), Stats::default);
-                groups.iter().zip(reduced.stats).for_each(|(&group, more)| stats[group].merge(more));
+                groups
+                    .iter()
+                    .zip(reduced.stats)
+                    .for_each(|(&group, more)| stats[group].merge(more));
             } else if !plan.query.columns.is_empty() {
                 let problem = "is not a number: mend it, leave its row out with --where, or name it with --null";
                 errors.extend(column.clues.blame(&[Clue::NotANumber], &reduced.name, problem));
             }
         }
-        errors.into_iter().min_by_key(|error| error.place.line).map_or(Ok(()), |error| Err(error.into()))
+        errors
+            .into_iter()
+            .min_by_key(|error| error.place.line)
+            .map_or(Ok(()), |error| Err(error.into()))
     }
 
     fn check_header(&mut self, part: &Part<Reduced>, plan: &Plan) -> Result<()> {
@@ -76,10 +91,15 @@ impl Totals {
         }
         if part.is_last {
             let is_empty = file.columns.is_empty() && file.delimiter().is_some();
-            let notes = file.notes.iter().map(String::as_str).chain(is_empty.then_some("the file is empty"));
+            let notes = file
+                .notes
+                .iter()
+                .map(String::as_str)
+                .chain(is_empty.then_some("the file is empty"));
             self.notes.extend(notes.map(|note| format!("{}: {note}", file.name)));
         }
-        let is_missing = |name: &&str| !file.columns.iter().any(|column| name_key(column) == name_key(name));
+        let is_missing =
+            |name: &&str| !file.columns.iter().any(|column| name_key(column) == name_key(name));
         match plan.named_columns().find(is_missing).filter(|_| !file.columns.is_empty()) {
             Some(name) => bail!("{}: {}", file.name, no_such_column(name, file.columns.iter())),
             None => Ok(()),
@@ -94,7 +114,9 @@ impl Totals {
     pub fn columns_that_matter<'a>(&'a self, plan: &Plan) -> Vec<(&'a str, &'a Clues, bool)> {
         let matters = |(key, column): (&'a String, &'a Column)| {
             let is_named = plan.named_columns().any(|name| name_key(name) == *key);
-            let is_numeric = column.stats.is_some() && !column.clues.has(Clue::NotANumber) && !column.clues.has(Clue::LeadingZero);
+            let is_numeric = column.stats.is_some()
+                && !column.clues.has(Clue::NotANumber)
+                && !column.clues.has(Clue::LeadingZero);
             (is_named || is_numeric).then(|| (self.name_of(key), &column.all_clues, is_named))
         };
         self.columns.iter().filter_map(matters).collect()
@@ -118,21 +140,33 @@ impl Totals {
         if let Some(name) = named.find(|name| !self.names.contains_key(&name_key(name))) {
             bail!(no_such_column(name, self.names.values()));
         }
-        let (mut chosen, mut left_out): (Vec<_>, _) = (plan.query.columns.iter().map(|name| name_key(name)).collect(), Vec::new());
+        let (mut chosen, mut left_out): (Vec<_>, _) =
+            (plan.query.columns.iter().map(|name| name_key(name)).collect(), Vec::new());
         for key in self.names.keys().filter(|_| plan.query.columns.is_empty()) {
             match self.columns.get(key).and_then(|column| self.reason_to_leave_out(key, column)) {
                 Some(reason) => left_out.push((self.name_of(key).to_owned(), reason)),
                 None => chosen.push(key.clone()),
             }
         }
-        let short_years = self.columns.iter().filter_map(|(key, column)| column.all_clues.short_year_note(self.name_of(key)));
+        let short_years = self
+            .columns
+            .iter()
+            .filter_map(|(key, column)| column.all_clues.short_year_note(self.name_of(key)));
         let notes = self.notes.iter().cloned().chain(short_years).collect();
 
-        let mut stats_of = |key: &String| self.columns.get_mut(key).and_then(|column| column.stats.take()).unwrap_or_default().into_iter();
+        let mut stats_of = |key: &String| {
+            self.columns
+                .get_mut(key)
+                .and_then(|column| column.stats.take())
+                .unwrap_or_default()
+                .into_iter()
+        };
         let mut stats: Vec<_> = chosen.iter().map(&mut stats_of).collect();
-        let mut next_stats = || stats.iter_mut().map(|column| column.next().unwrap_or_default()).collect();
+        let mut next_stats =
+            || stats.iter_mut().map(|column| column.next().unwrap_or_default()).collect();
         let keys = groups::decode(&self.keys, plan).into_iter();
-        let groups = sorted(keys.zip(&self.rows).map(|(key, &rows)| (key, rows, next_stats())).collect());
+        let groups =
+            sorted(keys.zip(&self.rows).map(|(key, &rows)| (key, rows, next_stats())).collect());
         let as_written = |key: &str| self.name_of(key).to_owned();
         Ok(Aggregate {
             group_by: plan.query.group_by.iter().map(|name| as_written(&name_key(name))).collect(),
@@ -155,6 +189,10 @@ fn sorted(mut groups: Vec<(Vec<Key>, u64, Vec<Stats>)>) -> Vec<Group> {
         }
         is_same
     });
-    let summarize = |(key, rows, stats): (_, u64, Vec<Stats>)| Group { key, rows, columns: stats.into_iter().map(|stats| stats.summarize(rows)).collect() };
+    let summarize = |(key, rows, stats): (_, u64, Vec<Stats>)| Group {
+        key,
+        rows,
+        columns: stats.into_iter().map(|stats| stats.summarize(rows)).collect(),
+    };
     groups.into_iter().map(summarize).collect()
 }

@@ -19,7 +19,10 @@ pub use output::{Aggregate, Group, Key};
 pub use stats::Summary;
 
 use self::{merge::Totals, plan::Plan};
-use crate::{Graph, read::{Files, Origin}};
+use crate::{
+    Graph,
+    read::{Files, Origin},
+};
 use anyhow::Result;
 use std::sync::Arc;
 
@@ -64,7 +67,8 @@ pub async fn aggregate(files: Files, query: Query) -> Result<Aggregate> {
 
 async fn read_once(files: Files, plan: Arc<Plan>) -> Result<Totals> {
     let (graph, shared) = (Graph::new("aggregate"), plan.clone());
-    let mut parts = graph.add("read", files.scan(move |table| reduce::reduce(table, &shared))).receiver();
+    let mut parts =
+        graph.add("read", files.scan(move |table| reduce::reduce(table, &shared))).receiver();
     graph.start()?;
     let mut totals = Totals::default();
     while let Some(part) = parts.recv().await.map_err(crate::read::without_block_name)? {

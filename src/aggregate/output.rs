@@ -67,7 +67,8 @@ impl Aggregate {
     /// Those of `out`.
     pub fn write_json(&self, mut out: impl Write) -> io::Result<()> {
         let quoted = |text: &String| serde_json::Value::from(text.as_str()).to_string();
-        let [group_by, columns] = [&self.group_by, &self.columns].map(|names| names.iter().map(quoted).collect::<Vec<_>>());
+        let [group_by, columns] = [&self.group_by, &self.columns]
+            .map(|names| names.iter().map(quoted).collect::<Vec<_>>());
         let comma = |index: usize| if index == 0 { "" } else { "," };
         out.write_all(br#"{"groups":["#)?;
         for (index, group) in self.groups.iter().enumerate() {
@@ -85,7 +86,11 @@ impl Aggregate {
                 let Summary { count, nulls, min, max, sum, mean } = summary;
                 let [min, max, sum] = [min, max, sum].map(|number| OrNull(number.as_ref()));
                 let mean = serde_json::Value::from(*mean);
-                write!(out, r#"{}{name}:{{"count":{count},"nulls":{nulls},"min":{min},"max":{max},"sum":{sum},"mean":{mean}}}"#, comma(index))?;
+                write!(
+                    out,
+                    r#"{}{name}:{{"count":{count},"nulls":{nulls},"min":{min},"max":{max},"sum":{sum},"mean":{mean}}}"#,
+                    comma(index)
+                )?;
             }
             out.write_all(b"}}")?;
         }
@@ -103,7 +108,10 @@ fn for_a_table(number: Option<&Decimal>) -> String {
 impl fmt::Display for Aggregate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let headings = ["column", "rows", "count", "nulls", "min", "max", "sum", "mean"];
-        let mut table = Table::new(self.group_by.len() + 1, self.group_by.iter().map(String::as_str).chain(headings));
+        let mut table = Table::new(
+            self.group_by.len() + 1,
+            self.group_by.iter().map(String::as_str).chain(headings),
+        );
         for group in &self.groups {
             let key = || {
                 group.key.iter().map(|key| match key {
@@ -116,8 +124,10 @@ impl fmt::Display for Aggregate {
                 table.push(key().chain([String::new(), group.rows.to_string()]));
             }
             for (name, summary) in self.columns.iter().zip(&group.columns) {
-                let counts = [group.rows, summary.count, summary.nulls].map(|count| count.to_string());
-                let numbers = [&summary.min, &summary.max, &summary.sum].map(|number| for_a_table(number.as_ref()));
+                let counts =
+                    [group.rows, summary.count, summary.nulls].map(|count| count.to_string());
+                let numbers = [&summary.min, &summary.max, &summary.sum]
+                    .map(|number| for_a_table(number.as_ref()));
                 let mean = summary.mean.map(|mean| format!("{mean:?}")).unwrap_or_default();
                 table.push(key().chain([name.clone()]).chain(counts).chain(numbers).chain([mean]));
             }

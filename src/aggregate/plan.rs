@@ -34,39 +34,58 @@ impl Plan {
     }
 
     pub fn assumption(&self, column: &str) -> Assumption {
-        self.learnt.get(&name_key(column)).copied().unwrap_or(Assumption { mark: Mark::Point, order: DateOrder::DayFirst })
+        self.learnt
+            .get(&name_key(column))
+            .copied()
+            .unwrap_or(Assumption { mark: Mark::Point, order: DateOrder::DayFirst })
     }
 
     /// Every column that the user has named.
     pub fn named_columns(&self) -> impl Iterator<Item = &str> {
         let Query { filters, columns, group_by } = &self.query;
-        filters.iter().map(|filter| &filter.column).chain(columns).chain(group_by).map(String::as_str)
+        filters
+            .iter()
+            .map(|filter| &filter.column)
+            .chain(columns)
+            .chain(group_by)
+            .map(String::as_str)
     }
 
     /// Checks the assumptions against a whole reading. Gives whether the files must be read again.
     pub fn learn_from(&mut self, totals: &Totals, can_reread: bool) -> Result<bool> {
         let mut must_reread = false;
-        let may_look_further = can_reread && !self.looks_at_all_rows && !self.query.filters.is_empty();
+        let may_look_further =
+            can_reread && !self.looks_at_all_rows && !self.query.filters.is_empty();
         for (name, clues, is_needed) in totals.columns_that_matter(self) {
             let marks = clues.marks();
             let is_open = (marks.are_doubtful() && !marks.has(Marks::POINT | Marks::COMMA))
-                || (clues.has(Clue::DoubtfulDate) && !clues.has(Clue::DayFirst) && !clues.has(Clue::MonthFirst));
+                || (clues.has(Clue::DoubtfulDate)
+                    && !clues.has(Clue::DayFirst)
+                    && !clues.has(Clue::MonthFirst));
             if is_open && may_look_further {
                 (self.looks_at_all_rows, must_reread) = (true, true);
                 continue;
             }
-            let settled = clues.settle_mark(name).and_then(|mark| Ok(Assumption { mark, order: clues.settle_order(name)? }));
+            let settled = clues
+                .settle_mark(name)
+                .and_then(|mark| Ok(Assumption { mark, order: clues.settle_order(name)? }));
             let settled = match settled {
-                Err(_) if !is_needed && marks.has(Marks::POINT) && marks.has(Marks::COMMA) => continue,
+                Err(_) if !is_needed && marks.has(Marks::POINT) && marks.has(Marks::COMMA) => {
+                    continue;
+                }
                 settled => settled?,
             };
             let assumed = self.assumption(name);
             let (misread, remedy): (&[Clue], _) = match settled {
-                _ if settled.mark != assumed.mark => (&[Clue::DoubtfulPoint, Clue::DoubtfulComma], "--decimal comma"),
+                _ if settled.mark != assumed.mark => {
+                    (&[Clue::DoubtfulPoint, Clue::DoubtfulComma], "--decimal comma")
+                }
                 _ if settled.order != assumed.order => (&[Clue::DoubtfulDate], "--date-format mdy"),
                 _ => continue,
             };
-            let problem = format!("has two readings, and a pipe cannot be read again now that other values have settled it: pass {remedy}");
+            let problem = format!(
+                "has two readings, and a pipe cannot be read again now that other values have settled it: pass {remedy}"
+            );
             let Some(error) = clues.blame(misread, name, problem) else { continue };
             // A second surprise in one column means that its file is changing.
             if !can_reread || self.learnt.insert(name_key(name), settled).is_some() {

@@ -5,7 +5,10 @@ use super::{
     plan::Plan,
     stats::Stats,
 };
-use crate::read::{Clues, NumberReader, Reading, Table};
+use crate::{
+    read::{Clues, NumberReader, Reading, Stretch, Table},
+    value::Plain,
+};
 
 pub(super) struct Reduced {
     /// The keys of a JSON chunk, which has no header to look at.
@@ -41,7 +44,9 @@ pub(super) fn reduce(table: &Table<'_>, plan: &Plan) -> Reduced {
     let mut filter_clues = Vec::new();
     for filter in &plan.query.filters {
         let (name, spelling) = (&filter.column, plan.options.spelling(&filter.column));
-        let apply = |rows: &mut Vec<u32>| filter.apply(table, table.column(name), (&spelling, plan.assumption(name)), rows);
+        let apply = |rows: &mut Vec<u32>| {
+            filter.apply(table, table.column(name), (&spelling, plan.assumption(name)), rows)
+        };
         look_further(name, &apply);
         filter_clues.push(apply(&mut rows));
     }
@@ -63,10 +68,7 @@ pub(super) fn reduce(table: &Table<'_>, plan: &Plan) -> Reduced {
         let numbers = || NumberReader::new(&spelling, plan.assumption(name).mark);
         look_further(name, &|rows| measure_all(table, column, numbers(), rows));
         let mut stats = vec![Stats::default(); keys.len()];
-        let clues = match &group_of {
-            Some(groups) => measure(table, column, numbers(), &rows, &mut stats, |index| groups[index] as usize),
-            None => measure(table, column, numbers(), &rows, &mut stats[..1], |_| 0),
-        };
+        let clues = measure(table, column, numbers(), &rows, group_of.as_deref(), &mut stats);
         ReducedColumn { name: name.clone(), clues, stats }
     };
     let columns = wanted.into_iter().map(measure_column).collect();
@@ -87,31 +89,44 @@ fn group(table: &Table<'_>, plan: &Plan, rows: &[u32]) -> (Keys, Option<Vec<u32>
 }
 
 /// Adds each row's number to its group's statistics, as far as the first text.
-#[inline(never)]
 fn measure(
     table: &Table<'_>,
     column: usize,
     mut numbers: NumberReader<'_>,
     rows: &[u32],
+    groups: Option<&[u32]>,
     stats: &mut [Stats],
-    group_of: impl Fn(usize) -> usize,
 ) -> Clues {
-    for (index, &row) in rows.iter().enumerate() {
-        let (cell, stats) = (table.cell(row as usize, column), &mut stats[group_of(index)]);
-        match numbers.read_plain(table, cell) {
-            Some(plain) => stats.add_plain(plain),
-            None if cell.raw().is_empty() => {}
-            None => match numbers.read(table, cell) {
-                Reading::Value(number) => stats.add(&number),
-                Reading::Gap => {}
-                Reading::Other => break,
-            },
+    numbers.read_column(table, column, rows, |index, stretch| {
+        let groups = groups.map(|groups| groups[index..].iter().map(|&group| group as usize));
+        match (stretch, groups) {
+            (Stretch::Wholes(wholes), None) => stats[0].add_short_wholes(wholes),
+            (Stretch::Wholes(wholes), Some(groups)) => {
+                groups.zip(wholes).for_each(|(group, &mantissa)| {
+                    stats[group].add_plain(Plain { mantissa, scale: 0 })
+                });
+            }
+            (Stretch::Plains(plains), None) => stats[0].add_plains(plains),
+            (Stretch::Plains(plains), Some(groups)) => {
+                groups.zip(plains).for_each(|(group, &plain)| stats[group].add_plain(plain))
+            }
+            (Stretch::Other(Reading::Value(number)), groups) => {
+                stats[groups.and_then(|mut groups| groups.next()).unwrap_or(0)].add(&number)
+            }
+            (Stretch::Other(Reading::Gap), _) => {}
+            (Stretch::Other(Reading::Other), _) => return false,
         }
-    }
+        true
+    });
     numbers.clues
 }
 
-fn measure_all(table: &Table<'_>, column: usize, mut numbers: NumberReader<'_>, rows: &[u32]) -> Clues {
+fn measure_all(
+    table: &Table<'_>,
+    column: usize,
+    mut numbers: NumberReader<'_>,
+    rows: &[u32],
+) -> Clues {
     rows.iter().for_each(|&row| _ = numbers.read(table, table.cell(row as usize, column)));
     numbers.clues
 }

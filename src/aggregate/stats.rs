@@ -62,10 +62,27 @@ impl Stats {
         self.count += 1;
     }
 
+    /// Adds a few thousand numbers at most, of up to eight digits each.
+    pub fn add_short_wholes(&mut self, wholes: &[i64]) {
+        let extremes =
+            |(min, max): (i32, i32), &whole: &i64| (min.min(whole as i32), max.max(whole as i32));
+        let (min, max) = wholes.iter().fold((i32::MAX, 0), extremes);
+        let (sum, count) = (wholes.iter().sum::<i64>().into(), wholes.len() as u64);
+        self.merge(Self { sum, min: min.into(), max: max.into(), count, ..Self::default() });
+    }
+
+    pub fn add_plains(&mut self, plains: &[Plain]) {
+        plains.iter().for_each(|&plain| self.add_plain(plain));
+    }
+
     pub fn add(&mut self, number: &Decimal) {
         let plain = |(mantissa, scale): (i64, i32)| match u32::try_from(scale) {
             Ok(scale) => (scale <= MOST_DECIMALS).then_some(Plain { mantissa, scale }),
-            Err(_) => Some(Plain { mantissa: mantissa.checked_mul(*POWERS_OF_TEN.get(scale.unsigned_abs() as usize)?)?, scale: 0 }),
+            Err(_) => Some(Plain {
+                mantissa: mantissa
+                    .checked_mul(*POWERS_OF_TEN.get(scale.unsigned_abs() as usize)?)?,
+                scale: 0,
+            }),
         };
         match number.as_small().and_then(plain) {
             Some(plain) => self.add_plain(plain),
@@ -110,7 +127,8 @@ impl Stats {
             self.spill();
         }
         if self.min <= self.max {
-            (self.sum, self.min, self.max) = (self.sum * factor, self.min * factor, self.max * factor);
+            (self.sum, self.min, self.max) =
+                (self.sum * factor, self.min * factor, self.max * factor);
         }
         self.scale = scale;
     }
@@ -119,7 +137,8 @@ impl Stats {
     #[cold]
     fn spill(&mut self) {
         if self.min <= self.max {
-            let [sum, min, max] = [self.sum, self.min, self.max].map(|digits| BigDecimal::new(digits.into(), self.scale.into()));
+            let [sum, min, max] = [self.sum, self.min, self.max]
+                .map(|digits| BigDecimal::new(digits.into(), self.scale.into()));
             self.add_large(Large { sum, min, max });
             self.sum = 0;
         }
@@ -143,7 +162,10 @@ impl Stats {
             (_, false) => [self.sum, self.min, self.max].map(|digits| Some(decimal(digits))),
             (_, true) => {
                 self.spill();
-                let all = self.large.map(|large| [large.sum, large.min, large.max].map(|number| Decimal::from(number).normalized()));
+                let all = self.large.map(|large| {
+                    [large.sum, large.min, large.max]
+                        .map(|number| Decimal::from(number).normalized())
+                });
                 all.map_or([None, None, None], |all| all.map(Some))
             }
         };

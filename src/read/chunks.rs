@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use crossbeam_channel::{Receiver, Sender};
 use std::{io::Read, sync::Arc, vec};
 
-const CHUNK_SIZE: usize = 512 << 10;
+const CHUNK_SIZE: usize = 1 << 20;
 
 /// The start of a file that its shape is found from, whatever the chunk size.
 const HEAD_SIZE: usize = 64 << 10;
@@ -49,7 +49,7 @@ struct OpenFile {
 
 impl Chunks {
     pub fn new(files: Files) -> Self {
-        let spares = crossbeam_channel::bounded(2 * files.options.parsers() + 4);
+        let spares = crossbeam_channel::bounded(2 * files.options.parsers() + 8);
         Self { files, waiting: None, current: None, spares }
     }
 
@@ -68,8 +68,16 @@ impl Chunks {
         };
         let size = options.chunk_size.unwrap_or(CHUNK_SIZE).clamp(1, LONGEST_RECORD);
         let mut bytes = self.spares.1.try_recv().unwrap_or_default();
-        let is_last = file.cut(&mut bytes, size).with_context(|| format!("cannot read {}", file.info.name))?;
-        let chunk = Chunk { file: file.info.clone(), bytes, first_line: file.first_line.take(), is_last, spares: self.spares.0.clone() };
+        let is_last = file
+            .cut(&mut bytes, size)
+            .with_context(|| format!("cannot read {}", file.info.name))?;
+        let chunk = Chunk {
+            file: file.info.clone(),
+            bytes,
+            first_line: file.first_line.take(),
+            is_last,
+            spares: self.spares.0.clone(),
+        };
         self.current.take_if(|_| is_last);
         Ok(Some(chunk))
     }
@@ -91,7 +99,11 @@ impl OpenFile {
         let (mut head, mut size) = (Vec::new(), HEAD_SIZE);
         let (mut info, start) = loop {
             head.reserve(size - head.len());
-            bytes.by_ref().take((size - head.len()) as u64).read_to_end(&mut head).with_context(cannot_read)?;
+            bytes
+                .by_ref()
+                .take((size - head.len()) as u64)
+                .read_to_end(&mut head)
+                .with_context(cannot_read)?;
             let fault = match sniff(&name, &head, head.len() < size, options) {
                 Ok(Sniffed::Found(info, start)) => break (info, start),
                 Ok(Sniffed::NeedsMore) if size < LONGEST_RECORD => {
@@ -135,7 +147,8 @@ impl OpenFile {
             if filled < wanted {
                 continue;
             }
-            let guess = self.info.syntax.likely_record_start(&chunk[..filled], self.info.columns.len());
+            let guess =
+                self.info.syntax.likely_record_start(&chunk[..filled], self.info.columns.len());
             // Any cut gives the right result, since the next chunk is checked against this one.
             if let Some(cut) = guess.or((filled >= CHUNK_SIZE.max(size)).then_some(filled)) {
                 self.rest.clear();
@@ -149,5 +162,8 @@ impl OpenFile {
 }
 
 pub(super) fn too_long() -> String {
-    format!("the record that starts here is longer than {} MiB: a quote may not be closed", LONGEST_RECORD >> 20)
+    format!(
+        "the record that starts here is longer than {} MiB: a quote may not be closed",
+        LONGEST_RECORD >> 20
+    )
 }

@@ -34,10 +34,14 @@ impl<'a> RowReader<'a> {
         let mut fields = FieldNames(&[]);
         _ = T::deserialize(&mut fields);
         let file = table.file();
-        let field_for = |name: &'a String| fields.0.iter().copied().find(|field| name_key(field) == name_key(name)).unwrap_or(name);
+        let field_for = |name: &'a String| {
+            fields.0.iter().copied().find(|field| name_key(field) == name_key(name)).unwrap_or(name)
+        };
         let column = |(name, &first_marks): (&String, &Marks)| {
             let spelling = options.spelling(name);
-            let mark = spelling.mark.or(first_marks.settle().filter(|_| first_marks.has(Marks::POINT | Marks::COMMA)));
+            let mark = spelling
+                .mark
+                .or(first_marks.settle().filter(|_| first_marks.has(Marks::POINT | Marks::COMMA)));
             Column { spelling, mark, first_marks, is_typed: false }
         };
         Self {
@@ -50,33 +54,50 @@ impl<'a> RowReader<'a> {
 
     pub fn read<T: DeserializeOwned>(&mut self, row: usize) -> Result<T, Box<Complaint>> {
         if self.table.is_json() {
-            return serde_json::from_str(&self.table.text()[self.table.span(row)]).map_err(|error| {
-                let message = error.to_string();
-                Box::new(Complaint { cell: None, problem: message.split(" at line ").next().unwrap_or(&message).to_owned() })
-            });
+            return serde_json::from_str(&self.table.text()[self.table.span(row)]).map_err(
+                |error| {
+                    let message = error.to_string();
+                    Box::new(Complaint {
+                        cell: None,
+                        problem: message.split(" at line ").next().unwrap_or(&message).to_owned(),
+                    })
+                },
+            );
         }
         let mut is_probing = true;
         loop {
             let has_probes = self.fill_record(row, is_probing)?;
-            let (column, kind) = match self.record.deserialize(Some(&self.headers)).map_err(csv::Error::into_kind) {
-                Ok(record) if !has_probes => return Ok(record),
-                Err(ErrorKind::Deserialize { err, .. }) => (err.field().map(|field| field as usize), Some(err.kind().clone())),
-                _ => (None, None),
-            };
+            let (column, kind) =
+                match self.record.deserialize(Some(&self.headers)).map_err(csv::Error::into_kind) {
+                    Ok(record) if !has_probes => return Ok(record),
+                    Err(ErrorKind::Deserialize { err, .. }) => {
+                        (err.field().map(|field| field as usize), Some(err.kind().clone()))
+                    }
+                    _ => (None, None),
+                };
             let expected = match kind {
-                Some(DeserializeErrorKind::ParseInt(_)) => Some("a whole number that fits its field"),
+                Some(DeserializeErrorKind::ParseInt(_)) => {
+                    Some("a whole number that fits its field")
+                }
                 Some(DeserializeErrorKind::ParseFloat(_)) => Some("a number"),
                 Some(DeserializeErrorKind::ParseBool(_)) => Some("true or false"),
                 _ => None,
             };
             match (column, expected) {
-                (Some(column), Some(_)) if !self.columns[column].is_typed => self.columns[column].is_typed = true,
+                (Some(column), Some(_)) if !self.columns[column].is_typed => {
+                    self.columns[column].is_typed = true
+                }
                 _ if has_probes => is_probing = false,
-                (Some(column), Some(expected)) => return Err(self.complaint(row, column, format!("is not {expected}"))),
+                (Some(column), Some(expected)) => {
+                    return Err(self.complaint(row, column, format!("is not {expected}")));
+                }
                 _ => {
-                    let problem = kind.map_or("the row does not fit".to_owned(), |kind| kind.to_string());
+                    let problem =
+                        kind.map_or("the row does not fit".to_owned(), |kind| kind.to_string());
                     return Err(match column {
-                        Some(column) => self.complaint(row, column, format!("does not fit: {problem}")),
+                        Some(column) => {
+                            self.complaint(row, column, format!("does not fit: {problem}"))
+                        }
                         None => Box::new(Complaint { cell: None, problem }),
                     });
                 }
@@ -92,10 +113,18 @@ impl<'a> RowReader<'a> {
         for (index, column) in self.columns.iter().enumerate() {
             let cell = self.table.cell(row, index);
             let text = match column.is_typed {
-                true => column.plainly(cell.trimmed()).map_err(|problem| self.complaint(row, index, problem.to_owned()))?,
-                false => cell.text().filter(|text| !column.spelling.is_declared_null(text)).unwrap_or_default(),
+                true => column
+                    .plainly(cell.trimmed())
+                    .map_err(|problem| self.complaint(row, index, problem.to_owned()))?,
+                false => cell
+                    .text()
+                    .filter(|text| !column.spelling.is_declared_null(text))
+                    .unwrap_or_default(),
             };
-            let is_probe = is_probing && !column.is_typed && column.mark == Some(Mark::Comma) && text.contains('.');
+            let is_probe = is_probing
+                && !column.is_typed
+                && column.mark == Some(Mark::Comma)
+                && text.contains('.');
             has_probes |= is_probe;
             self.record.push_field(if is_probe { "probe" } else { &text });
         }
@@ -120,7 +149,9 @@ impl Column {
             || (number.marks == Marks::COMMA && self.first_marks.has(Marks::DOUBTFUL_POINT));
         match self.mark {
             None if is_open => Err("leaves the decimal mark in doubt: set --decimal"),
-            Some(mark) if number.marks.rule_out(mark) => Err("has another decimal mark than the rest of its column"),
+            Some(mark) if number.marks.rule_out(mark) => {
+                Err("has another decimal mark than the rest of its column")
+            }
             mark => Ok(number.value(mark.unwrap_or_default()).normalized().to_string().into()),
         }
     }
@@ -136,7 +167,12 @@ impl<'de> Deserializer<'de> for &mut FieldNames {
         Err(de::Error::custom("there is no data"))
     }
 
-    fn deserialize_struct<V: Visitor<'de>>(self, _: &'static str, fields: &'static [&'static str], visitor: V) -> Result<V::Value, Self::Error> {
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Self::Error> {
         self.0 = fields;
         self.deserialize_any(visitor)
     }

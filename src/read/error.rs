@@ -34,7 +34,12 @@ impl ReadError {
         Self { place, cell: None, problem: problem.into() }
     }
 
-    pub(crate) fn of_cell(place: Place, column: &str, value: &str, problem: impl Into<String>) -> Self {
+    pub(crate) fn of_cell(
+        place: Place,
+        column: &str,
+        value: &str,
+        problem: impl Into<String>,
+    ) -> Self {
         let mut quotation: String = value.chars().take(LONGEST_QUOTATION).collect();
         if quotation.len() < value.len() {
             quotation.push('…');
@@ -46,7 +51,9 @@ impl ReadError {
 impl fmt::Display for ReadError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.cell {
-            Some((column, value)) => write!(f, "{}, column {column:?}: {value:?} {}", self.place, self.problem),
+            Some((column, value)) => {
+                write!(f, "{}, column {column:?}: {value:?} {}", self.place, self.problem)
+            }
             None => write!(f, "{}: {}", self.place, self.problem),
         }
     }
@@ -61,14 +68,18 @@ pub(crate) fn no_such_column<'a>(name: &str, columns: impl Iterator<Item = &'a S
     match columns.split_at(columns.len().min(MOST_LISTED)) {
         ([], _) => format!("there is no column {name:?}: the input is empty"),
         (listed, []) => format!("there is no column {name:?}, only {listed:?}"),
-        (listed, rest) => format!("there is no column {name:?}, only {listed:?} and {} more", rest.len()),
+        (listed, rest) => {
+            format!("there is no column {name:?}, only {listed:?} and {} more", rest.len())
+        }
     }
 }
 
 /// A job's failure as its user should see it, who never gave the blocks their names.
 pub(crate) fn without_block_name(error: crate::Error) -> anyhow::Error {
     let Some(cause) = error.cause() else { return error.into() };
-    cause.downcast_ref::<ReadError>().map_or_else(|| anyhow::anyhow!("{cause:#}"), |cause| cause.clone().into())
+    cause
+        .downcast_ref::<ReadError>()
+        .map_or_else(|| anyhow::anyhow!("{cause:#}"), |cause| cause.clone().into())
 }
 
 /// What ends the reading of a file, at a byte of the text in hand.

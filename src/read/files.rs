@@ -65,14 +65,21 @@ impl Origin {
             Self::Stdin => Box::new(io::stdin()),
             Self::Memory(_, bytes) => Box::new(io::Cursor::new(bytes.clone())),
             Self::Spooled(_, copy) => Box::new(copy.reopen()?),
-            Self::Started(_, stream) => stream.0.lock().ok().and_then(|mut stream| stream.take()).ok_or(io::ErrorKind::UnexpectedEof)?,
+            Self::Started(_, stream) => stream
+                .0
+                .lock()
+                .ok()
+                .and_then(|mut stream| stream.take())
+                .ok_or(io::ErrorKind::UnexpectedEof)?,
         })
     }
 
     /// Whether reading it uses it up, as with a pipe.
     pub fn is_stream(&self) -> bool {
         match self {
-            Self::Path(path) => fs::metadata(path).is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir()),
+            Self::Path(path) => {
+                fs::metadata(path).is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir())
+            }
             Self::Stdin | Self::Started(..) => true,
             Self::Memory(..) | Self::Spooled(..) => false,
         }
@@ -82,7 +89,8 @@ impl Origin {
 impl Files {
     /// Files and folders, in this order. `-` is standard input, and gzip is undone.
     pub fn new(paths: impl IntoIterator<Item: Into<PathBuf>>) -> Self {
-        let origin = |path: PathBuf| if path == Path::new("-") { Origin::Stdin } else { Origin::Path(path) };
+        let origin =
+            |path: PathBuf| if path == Path::new("-") { Origin::Stdin } else { Origin::Path(path) };
         Self::from_origins(paths.into_iter().map(Into::into).map(origin))
     }
 
@@ -107,7 +115,12 @@ impl Files {
             let cannot_read = || format!("cannot read {}", origin.name());
             match origin {
                 Origin::Path(path) if fs::metadata(path).with_context(cannot_read)?.is_dir() => {
-                    files.extend(self.files_in(path).with_context(cannot_read)?.into_iter().map(Origin::Path));
+                    files.extend(
+                        self.files_in(path)
+                            .with_context(cannot_read)?
+                            .into_iter()
+                            .map(Origin::Path),
+                    );
                 }
                 _ => files.push(origin.clone()),
             }
@@ -122,7 +135,9 @@ impl Files {
         for entry in fs::read_dir(folder)? {
             let entry = entry?;
             // Office keeps a lock file called `~$name` beside a file that it has open.
-            let is_hidden = [".", "~$"].iter().any(|start| entry.file_name().to_string_lossy().starts_with(start));
+            let is_hidden = [".", "~$"]
+                .iter()
+                .any(|start| entry.file_name().to_string_lossy().starts_with(start));
             if !is_hidden && glob.is_match(entry.file_name()) && !entry.path().is_dir() {
                 files.push(entry.path());
             }
@@ -159,9 +174,15 @@ impl Files {
         })
     }
 
-    fn replace_streams(self, replace: impl Fn(String, Box<dyn Read + Send>) -> io::Result<Origin>) -> Result<Self> {
+    fn replace_streams(
+        self,
+        replace: impl Fn(String, Box<dyn Read + Send>) -> io::Result<Origin>,
+    ) -> Result<Self> {
         let replace = |origin: Origin| match origin.is_stream() {
-            true => origin.open().and_then(|stream| replace(origin.name(), stream)).with_context(|| format!("cannot copy {}", origin.name())),
+            true => origin
+                .open()
+                .and_then(|stream| replace(origin.name(), stream))
+                .with_context(|| format!("cannot copy {}", origin.name())),
             false => Ok(origin),
         };
         Ok(Self { origins: self.list()?.into_iter().map(replace).collect::<Result<_>>()?, ..self })

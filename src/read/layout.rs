@@ -32,7 +32,15 @@ pub struct FileInfo {
 impl FileInfo {
     pub(super) fn new(syntax: Syntax) -> Self {
         let (name, columns) = (Arc::default(), Arc::default());
-        Self { name, number: 0, columns, header: None, notes: Vec::new(), syntax, first_marks: Vec::new() }
+        Self {
+            name,
+            number: 0,
+            columns,
+            header: None,
+            notes: Vec::new(),
+            syntax,
+            first_marks: Vec::new(),
+        }
     }
 
     /// The character between fields, or `None` for JSON.
@@ -68,7 +76,12 @@ pub(super) enum Sniffed {
 }
 
 /// Reads the start of a file. `is_whole` says that `head` is all of it.
-pub(super) fn sniff(name: &str, head: &[u8], is_whole: bool, options: &ReadOptions) -> Result<Sniffed, Fault> {
+pub(super) fn sniff(
+    name: &str,
+    head: &[u8],
+    is_whole: bool,
+    options: &ReadOptions,
+) -> Result<Sniffed, Fault> {
     let name = name.to_ascii_lowercase();
     let extension = name.trim_end_matches(".gz").rsplit('.').next();
     let format = options.format.unwrap_or_else(|| match extension {
@@ -94,7 +107,8 @@ pub(super) fn valid_prefix(bytes: &[u8], is_last: bool) -> (&str, Option<Fault>)
         Err(error) => {
             let offset = error.valid_up_to();
             let problem = "the text is not valid in its encoding: if it is not UTF-8, pass --encoding, such as --encoding windows-1252";
-            let fault = (is_last || error.error_len().is_some()).then(|| Fault::new(offset, problem));
+            let fault =
+                (is_last || error.error_len().is_some()).then(|| Fault::new(offset, problem));
             (str::from_utf8(&bytes[..offset]).unwrap_or_default(), fault)
         }
     }

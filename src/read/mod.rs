@@ -31,16 +31,18 @@ mod json;
 mod layout;
 mod open;
 mod options;
+mod readers;
 mod records;
 mod scan;
 mod table;
 
+pub(crate) use clues::{Clue, Clues};
 pub use error::{Place, ReadError};
+pub(crate) use error::{no_such_column, without_block_name};
 pub use files::{Files, Origin};
 pub use layout::FileInfo;
-pub(crate) use clues::{Clue, Clues, DateReader, NumberReader, Reading};
-pub(crate) use error::{no_such_column, without_block_name};
 pub(crate) use options::{Spelling, name_key};
+pub(crate) use readers::{DateReader, NumberReader, Reading, Stretch};
 
 pub use options::{ForColumn, Format, ReadOptions, TotalsRow};
 pub use records::{Located, Row};

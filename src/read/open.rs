@@ -21,7 +21,12 @@ pub(super) fn open(origin: &Origin, options: &ReadOptions) -> Result<Bytes> {
         (Some(by_bom), _) => by_bom,
         (None, Some(label)) => {
             let encoding = Encoding::for_label_no_replacement(label.as_bytes());
-            (encoding.with_context(|| format!("--encoding {label:?} is unknown: try windows-1252 or utf-16le"))?, 0)
+            (
+                encoding.with_context(|| {
+                    format!("--encoding {label:?} is unknown: try windows-1252 or utf-16le")
+                })?,
+                0,
+            )
         }
         (None, None) => (UTF_8, 0),
     };
@@ -30,7 +35,11 @@ pub(super) fn open(origin: &Origin, options: &ReadOptions) -> Result<Bytes> {
         return Ok(Box::new(bytes));
     }
     let decoder = Some(encoding.new_decoder_without_bom_handling());
-    Ok(Box::new(Transcoder { bytes: BufReader::with_capacity(1 << 16, bytes), decoder, decoded: Cursor::default() }))
+    Ok(Box::new(Transcoder {
+        bytes: BufReader::with_capacity(1 << 16, bytes),
+        decoder,
+        decoded: Cursor::default(),
+    }))
 }
 
 fn peek(mut bytes: Bytes) -> io::Result<(Vec<u8>, Bytes)> {
@@ -52,8 +61,10 @@ impl<R: BufRead> Read for Transcoder<R> {
             && let Some(decoder) = &mut self.decoder
         {
             let input = self.bytes.fill_buf()?;
-            let (is_last, mut text) = (input.is_empty(), String::with_capacity(3 * input.len() + 16));
-            let (result, read) = decoder.decode_to_string_without_replacement(input, &mut text, is_last);
+            let (is_last, mut text) =
+                (input.is_empty(), String::with_capacity(3 * input.len() + 16));
+            let (result, read) =
+                decoder.decode_to_string_without_replacement(input, &mut text, is_last);
             self.bytes.consume(read);
             let mut text = text.into_bytes();
             text.extend(matches!(result, DecoderResult::Malformed(..)).then_some(0xFF));

@@ -54,7 +54,10 @@ pub struct ReadOptions {
     pub date_format: Vec<ForColumn<DateFormat>>,
 
     /// A word that stands for NULL, in place of NULL, NA, N/A, #N/A and \N
-    #[cfg_attr(feature = "cli", arg(long, value_name = "[COLUMN=]WORD", allow_hyphen_values = true))]
+    #[cfg_attr(
+        feature = "cli",
+        arg(long, value_name = "[COLUMN=]WORD", allow_hyphen_values = true)
+    )]
     pub null: Vec<ForColumn<String>>,
 
     /// How many bytes are parsed at a time. It changes no result
@@ -108,10 +111,13 @@ impl<T> ForColumn<T> {
     /// The settings for `column`: its own if it has any, and otherwise those for all.
     pub fn select<'a>(settings: &'a [Self], column: &str) -> Vec<&'a T> {
         let matching = |wanted: Option<String>| {
-            let is_wanted = move |setting: &&Self| setting.column.as_deref().map(name_key) == wanted;
+            let is_wanted =
+                move |setting: &&Self| setting.column.as_deref().map(name_key) == wanted;
             settings.iter().filter(is_wanted).map(|setting| &setting.value).collect::<Vec<_>>()
         };
-        Some(matching(Some(name_key(column)))).filter(|own| !own.is_empty()).unwrap_or_else(|| matching(None))
+        Some(matching(Some(name_key(column))))
+            .filter(|own| !own.is_empty())
+            .unwrap_or_else(|| matching(None))
     }
 }
 
@@ -119,7 +125,8 @@ impl<T: FromStr> FromStr for ForColumn<T> {
     type Err = T::Err;
 
     fn from_str(text: &str) -> Result<Self, T::Err> {
-        let (column, value) = text.rsplit_once('=').map_or((None, text), |(column, value)| (Some(column), value));
+        let (column, value) =
+            text.rsplit_once('=').map_or((None, text), |(column, value)| (Some(column), value));
         Ok(Self { column: column.map(str::to_owned), value: value.parse()? })
     }
 }
@@ -146,7 +153,9 @@ impl Spelling {
 
     /// Whether `text`, which has no spaces around it, is a gap among numbers or dates.
     pub fn is_gap(&self, text: &str) -> bool {
-        text.is_empty() || self.is_declared_null(text) || (self.null_words.is_empty() && crate::value::is_null_word(text))
+        text.is_empty()
+            || self.is_declared_null(text)
+            || (self.null_words.is_empty() && crate::value::is_null_word(text))
     }
 
     /// Whether a plain number means what it seems to, with this decimal mark.
@@ -173,6 +182,8 @@ impl ReadOptions {
     }
 
     pub(crate) fn parsers(&self) -> usize {
-        self.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8)))
+        self.threads.unwrap_or_else(|| {
+            std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8))
+        })
     }
 }

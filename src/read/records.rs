@@ -48,7 +48,9 @@ impl Row {
         let field = |(column, cell): (usize, super::Cell<'_>)| {
             let value = cell.text();
             text.push_str(value.as_deref().unwrap_or_default());
-            let kind = value.map_or(Kind::Null, |_| if cell.is_json_literal() { Kind::Json } else { Kind::Text });
+            let kind = value.map_or(Kind::Null, |_| {
+                if cell.is_json_literal() { Kind::Json } else { Kind::Text }
+            });
             Field { column: column as u32, end: text.len() as u32, kind }
         };
         let fields = table.cells(row).map(field).collect();
@@ -57,7 +59,8 @@ impl Row {
 
     fn fields(&self) -> impl Iterator<Item = (&str, &str, Kind)> {
         self.fields.iter().scan(0, |start, field| {
-            let value = &self.text[std::mem::replace(start, field.end as usize)..field.end as usize];
+            let value =
+                &self.text[std::mem::replace(start, field.end as usize)..field.end as usize];
             Some((self.columns[field.column as usize].as_str(), value, field.kind))
         })
     }
@@ -71,7 +74,11 @@ impl Row {
     /// The value in the column with this name, ignoring letter case.
     pub fn get(&self, column: &str) -> Option<&str> {
         let exact = self.iter().find(|(name, _)| *name == column);
-        exact.or_else(|| self.iter().find(|(name, _)| super::name_key(name) == super::name_key(column)))?.1
+        exact
+            .or_else(|| {
+                self.iter().find(|(name, _)| super::name_key(name) == super::name_key(column))
+            })?
+            .1
     }
 }
 
@@ -107,7 +114,9 @@ impl Files {
     ///
     /// CSV headers match fields in any letter case. In a field that is a number, decimal commas,
     /// grouped digits and words such as `NA` are understood.
-    pub fn records<T: DeserializeOwned + Send + 'static>(self) -> impl Block<Handle = Output<Located<T>>> {
+    pub fn records<T: DeserializeOwned + Send + 'static>(
+        self,
+    ) -> impl Block<Handle = Output<Located<T>>> {
         let options = self.options.clone();
         EachRow(self.scan(move |table| {
             let mut reader = RowReader::new::<T>(table, &options);
@@ -118,13 +127,17 @@ impl Files {
     /// A block that emits each row as text, in order.
     pub fn rows(self) -> impl Block<Handle = Output<Located<Row>>> {
         EachRow(self.scan(|table| {
-            let columns = if table.is_json() { table.columns().into() } else { table.file().columns.clone() };
+            let columns =
+                if table.is_json() { table.columns().into() } else { table.file().columns.clone() };
             read_all(table, |row| Ok(Row::read(table, &columns, row)))
         }))
     }
 }
 
-fn read_all<T>(table: &Table<'_>, mut read: impl FnMut(usize) -> Result<T, Box<Complaint>>) -> Records<T> {
+fn read_all<T>(
+    table: &Table<'_>,
+    mut read: impl FnMut(usize) -> Result<T, Box<Complaint>>,
+) -> Records<T> {
     let (mut records, mut lines) = (Records::with_capacity(table.len()), table.lines());
     for row in 0..table.len() {
         records.push((lines.at(table.span(row).start), read(row)));
@@ -142,15 +155,21 @@ impl<T: Send + 'static, S: Block<Handle = Output<Part<Records<T>>>>> Block for E
 
     fn add_to(self, scope: &Scope, name: &str) -> Self::Handle {
         let locate = |mut part: Part<Records<T>>| {
-            Ok(std::mem::take(&mut part.value).into_iter().map(move |(line, record)| match (part.place(line), record) {
-                (place, Ok(value)) => Ok(Located { place, value }),
-                (place, Err(complaint)) => Err(match complaint.cell {
-                    Some((column, value)) => ReadError::of_cell(place, &column, &value, complaint.problem),
-                    None => ReadError::of_line(place, complaint.problem),
-                }),
+            Ok(std::mem::take(&mut part.value).into_iter().map(move |(line, record)| {
+                match (part.place(line), record) {
+                    (place, Ok(value)) => Ok(Located { place, value }),
+                    (place, Err(complaint)) => Err(match complaint.cell {
+                        Some((column, value)) => {
+                            ReadError::of_cell(place, &column, &value, complaint.problem)
+                        }
+                        None => ReadError::of_line(place, complaint.problem),
+                    }),
+                }
             }))
         };
         let each_row = TransformMany::try_new(locate).result_weight(|_| 1);
-        scope.group(name, |inside| inside.add("scan", self.0).then("rows", each_row).output().clone())
+        scope.group(name, |inside| {
+            inside.add("scan", self.0).then("rows", each_row).output().clone()
+        })
     }
 }

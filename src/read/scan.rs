@@ -74,17 +74,28 @@ impl<T: Send + 'static, F: Fn(&Table<'_>) -> T + Send + Sync + 'static> Block fo
 
     fn add_to(self, scope: &Scope, name: &str) -> Self::Handle {
         let Self { files, digest, keeps_ragged_rows } = self;
-        let rules = Arc::new(Rules { digest, keeps_ragged_rows, totals_row: files.options.totals_row });
+        let rules =
+            Arc::new(Rules { digest, keeps_ragged_rows, totals_row: files.options.totals_row });
         let parser = move || Parser { rules: rules.clone(), index: Index::default() };
         let checker = parser.clone();
         let parsers = files.options.parsers();
 
-        // Every chunk is heavy, so that no block holds more than twice its parallelism of them.
+        // Every chunk is heavy, so that later blocks hold only a couple of them.
         let chunks = Source::try_new(Chunks::new(files)).weight(|_| 1024).blocking();
-        let parse = Stage::new(move || Ok(parser())).blocking().parallelism(parsers);
-        let check = Stage::new(move || Ok(Checker { parser: checker(), leftover: Vec::new(), tried: 0, line: 0 }));
+        let parse = Stage::new(move || Ok(parser()))
+            .blocking()
+            .parallelism(parsers)
+            .capacity(2 * parsers + 4);
+        let check = Stage::new(move || {
+            Ok(Checker { parser: checker(), leftover: Vec::new(), tried: 0, line: 0 })
+        });
         scope.group(name, |inside| {
-            inside.add("chunks", chunks).then("parse", parse).then("check", check.synchronous()).output().clone()
+            inside
+                .add("chunks", chunks)
+                .then("parse", parse)
+                .then("check", check.synchronous())
+                .output()
+                .clone()
         })
     }
 }
@@ -119,19 +130,35 @@ impl<T, F: Fn(&Table<'_>) -> T> Parser<F> {
         let table = Table { text, file, index: &self.index };
         let mut rows = table.len();
         if let Some(ragged) = table.ragged().first().filter(|_| !self.rules.keeps_ragged_rows) {
-            (rows, fault) = (ragged.rows_before, Some(Fault::new(ragged.span.start, table.problem_with(ragged))));
-        } else if is_last && fault.is_none() && self.rules.totals_row != Some(TotalsRow::Keep) && ends_with_totals(&table) {
+            (rows, fault) = (
+                ragged.rows_before,
+                Some(Fault::new(ragged.span.start, table.problem_with(ragged))),
+            );
+        } else if is_last
+            && fault.is_none()
+            && self.rules.totals_row != Some(TotalsRow::Keep)
+            && ends_with_totals(&table)
+        {
             rows -= 1;
             let problem = "the last row looks like totals, which would be counted twice: pass --totals-row skip, or --totals-row keep if it is data";
-            fault = self.rules.totals_row.is_none().then(|| Fault::new(table.span(rows).start, problem));
+            fault = self
+                .rules
+                .totals_row
+                .is_none()
+                .then(|| Fault::new(table.span(rows).start, problem));
         }
-        if let Some(row) = (0..rows).take_while(|_| text.len() > LONGEST_RECORD).find(|&row| table.span(row).len() > LONGEST_RECORD) {
+        if let Some(row) = (0..rows)
+            .take_while(|_| text.len() > LONGEST_RECORD)
+            .find(|&row| table.span(row).len() > LONGEST_RECORD)
+        {
             (rows, fault) = (row, Some(Fault::new(table.span(row).start, too_long())));
         }
         if rows < table.len() {
             self.index.truncate(rows);
         }
-        self.index.ragged.retain(|ragged| self.rules.keeps_ragged_rows && ragged.rows_before <= rows);
+        self.index
+            .ragged
+            .retain(|ragged| self.rules.keeps_ragged_rows && ragged.rows_before <= rows);
 
         let value = (self.rules.digest)(&Table { text, file, index: &self.index });
         let fault = fault.map(|fault| (count_lines(&bytes[..fault.offset]), fault.problem));
@@ -141,9 +168,15 @@ impl<T, F: Fn(&Table<'_>) -> T> Parser<F> {
 
 fn ends_with_totals(table: &Table<'_>) -> bool {
     let Some(last) = table.len().checked_sub(1).filter(|_| !table.is_json()) else { return false };
-    let mut cells = (0..table.columns().len()).map(|column| table.cell(last, column).trimmed()).filter(|cell| !cell.is_empty());
-    let is_label = |cell: &str| ["total", "totals", "grand total", "sum"].contains(&cell.trim_end_matches(':').to_lowercase().as_str());
-    cells.next().is_some_and(|label| is_label(&label)) && cells.all(|cell| crate::value::WrittenNumber::parse(&cell).is_some())
+    let mut cells = (0..table.columns().len())
+        .map(|column| table.cell(last, column).trimmed())
+        .filter(|cell| !cell.is_empty());
+    let is_label = |cell: &str| {
+        ["total", "totals", "grand total", "sum"]
+            .contains(&cell.trim_end_matches(':').to_lowercase().as_str())
+    };
+    cells.next().is_some_and(|label| is_label(&label))
+        && cells.all(|cell| crate::value::WrittenNumber::parse(&cell).is_some())
 }
 
 impl<T: Send + 'static, F: Fn(&Table<'_>) -> T + Send + Sync + 'static> Worker for Parser<F> {
@@ -170,7 +203,11 @@ impl<T: Send + 'static, F: Fn(&Table<'_>) -> T + Send + Sync + 'static> Worker f
     type Input = (Chunk, Parsed<T>);
     type Output = Part<T>;
 
-    async fn handle(&mut self, (chunk, mut parsed): Self::Input, out: &mut Emitter<Part<T>>) -> Result<()> {
+    async fn handle(
+        &mut self,
+        (chunk, mut parsed): Self::Input,
+        out: &mut Emitter<Part<T>>,
+    ) -> Result<()> {
         self.line = chunk.first_line.unwrap_or(self.line);
         if self.leftover.is_empty() {
             self.leftover.extend_from_slice(&chunk.bytes[parsed.end..]);
@@ -184,10 +221,13 @@ impl<T: Send + 'static, F: Fn(&Table<'_>) -> T + Send + Sync + 'static> Worker f
             self.leftover.drain(..parsed.end);
         }
         self.tried = self.leftover.len();
-        let fault = parsed.fault.or_else(|| (self.tried > LONGEST_RECORD + 1).then(|| (parsed.lines, too_long())));
+        let fault = parsed
+            .fault
+            .or_else(|| (self.tried > LONGEST_RECORD + 1).then(|| (parsed.lines, too_long())));
 
         let is_last = chunk.is_last && fault.is_none();
-        let part = Part { file: chunk.file.clone(), first_line: self.line, is_last, value: parsed.value };
+        let part =
+            Part { file: chunk.file.clone(), first_line: self.line, is_last, value: parsed.value };
         let error = fault.map(|(line, problem)| ReadError::of_line(part.place(line), problem));
         self.line += parsed.lines;
         out.emit_now(part);

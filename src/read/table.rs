@@ -99,9 +99,15 @@ impl<'a> Table<'a> {
     /// What is wrong with a ragged row, in words.
     pub fn problem_with(&self, row: &Ragged) -> String {
         let (fields, width) = (row.fields, self.columns().len());
-        let remedy = if fields > width { "put quotes round a value that holds the delimiter" } else { "add the missing ones" };
+        let remedy = if fields > width {
+            "put quotes round a value that holds the delimiter"
+        } else {
+            "add the missing ones"
+        };
         let plural = if fields == 1 { "" } else { "s" };
-        format!("the row has {fields} field{plural} and the header has {width}: {remedy}, or set --delimiter or --skip")
+        format!(
+            "the row has {fields} field{plural} and the header has {width}: {remedy}, or set --delimiter or --skip"
+        )
     }
 
     /// One cell.
@@ -117,7 +123,40 @@ impl<'a> Table<'a> {
             let bounds = &self.index.separators[self.index.rows[row] as usize + column..][..2];
             (bounds[0].wrapping_add(1), bounds[1])
         };
-        Cell { text: self.text, start: start as usize, end: end as usize, syntax: &self.file.syntax }
+        Cell {
+            text: self.text,
+            start: start as usize,
+            end: end as usize,
+            syntax: &self.file.syntax,
+        }
+    }
+
+    /// Reads the cells of `rows` in one column into `into`, for as long as `read` can make anything
+    /// of the text and a cell's bounds. Gives how many it read.
+    #[inline(always)]
+    pub(crate) fn read_while<T>(
+        &self,
+        column: usize,
+        rows: &[u32],
+        into: &mut [T],
+        mut read: impl FnMut(&[u8], usize, usize) -> Option<T>,
+    ) -> usize {
+        let text = self.text.as_bytes();
+        let (firsts, separators) =
+            (&self.index.rows[..], self.index.separators.get(column..).unwrap_or_default());
+        let is_json = self.is_json();
+        for (index, (&row, slot)) in rows.iter().zip(into).enumerate() {
+            let (start, end) = if is_json {
+                self.member(row as usize, column)
+            } else {
+                let first = firsts[row as usize] as usize;
+                let end = separators[first + 1];
+                (separators[first].wrapping_add(1), end)
+            };
+            let Some(value) = read(text, start as usize, end as usize) else { return index };
+            *slot = value;
+        }
+        rows.len()
     }
 
     #[inline]
@@ -128,7 +167,8 @@ impl<'a> Table<'a> {
 
     #[inline]
     fn member(&self, row: usize, column: usize) -> (u32, u32) {
-        let (members, is_it) = (self.members(row), |member: &&Member| member.column as usize == column);
+        let (members, is_it) =
+            (self.members(row), |member: &&Member| member.column as usize == column);
         // Most objects have every key, in the same order.
         let member = members.get(column).filter(is_it).or_else(|| members.iter().find(is_it));
         member.map_or((0, 0), |member| (member.start, member.end))
@@ -136,12 +176,19 @@ impl<'a> Table<'a> {
 
     /// A row's cells as they are written, each with its column. A JSON object may lack some.
     pub fn cells(&self, row: usize) -> impl Iterator<Item = (usize, Cell<'a>)> {
-        let (members, width) = if self.is_json() { (self.members(row), 0) } else { (&[][..], self.columns().len()) };
+        let (members, width) =
+            if self.is_json() { (self.members(row), 0) } else { (&[][..], self.columns().len()) };
         let (text, syntax) = (self.text, &self.file.syntax);
         let of_member = move |member: &Member| {
-            (member.column as usize, Cell { text, start: member.start as usize, end: member.end as usize, syntax })
+            (
+                member.column as usize,
+                Cell { text, start: member.start as usize, end: member.end as usize, syntax },
+            )
         };
-        members.iter().map(of_member).chain((0..width).map(move |column| (column, self.cell(row, column))))
+        members
+            .iter()
+            .map(of_member)
+            .chain((0..width).map(move |column| (column, self.cell(row, column))))
     }
 
     /// A row's bytes in [`text`](Self::text), without its line end.
@@ -180,7 +227,8 @@ impl Lines<'_> {
 
 /// The number of line ends of any kind, in a text that does not end between CR and LF.
 pub(super) fn count_lines(text: &[u8]) -> u64 {
-    let lone_returns = memchr::memchr_iter(b'\r', text).filter(|&at| text.get(at + 1) != Some(&b'\n'));
+    let lone_returns =
+        memchr::memchr_iter(b'\r', text).filter(|&at| text.get(at + 1) != Some(&b'\n'));
     (memchr::memchr_iter(b'\n', text).count() + lone_returns.count()) as u64
 }
 
@@ -241,8 +289,6 @@ impl<'a> Cell<'a> {
     /// The value, if it is a number of the commonest kind.
     #[inline(always)]
     pub(crate) fn plain_number(&self) -> Option<Plain> {
-        let text = self.text.as_bytes();
-        let is_quoted = text.get(self.start) == Some(&b'"') && self.end > self.start && text[self.end - 1] == b'"';
-        Plain::read(text, self.start + usize::from(is_quoted), self.end - usize::from(is_quoted))
+        Plain::read(self.text.as_bytes(), self.start, self.end)
     }
 }

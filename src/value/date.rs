@@ -4,8 +4,20 @@ use jiff::{
 };
 use std::{fmt, str::FromStr};
 
-const MONTHS: [&str; 12] =
-    ["january", "february", "march", "april", "may", "june", "july", "august", "september", "october", "november", "december"];
+const MONTHS: [&str; 12] = [
+    "january",
+    "february",
+    "march",
+    "april",
+    "may",
+    "june",
+    "july",
+    "august",
+    "september",
+    "october",
+    "november",
+    "december",
+];
 
 /// Which comes first in a date such as `03/04/2023`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,7 +69,8 @@ impl Moment {
 
     /// The same in UTC, taking a missing offset for 0.
     pub fn utc(&self) -> DateTime {
-        self.local().saturating_sub(jiff::SignedDuration::from_mins(self.offset.unwrap_or(0).into()))
+        self.local()
+            .saturating_sub(jiff::SignedDuration::from_mins(self.offset.unwrap_or(0).into()))
     }
 
     /// Reads a time of day by itself, such as `09:30` or `9:30:15.5 PM`.
@@ -73,7 +86,13 @@ impl fmt::Display for Moment {
         write!(f, "{}", self.date)?;
         self.time.iter().try_for_each(|time| write!(f, " {time}"))?;
         self.offset.iter().try_for_each(|offset| {
-            write!(f, "{}{:02}:{:02}", if *offset < 0 { '-' } else { '+' }, offset.abs() / 60, offset.abs() % 60)
+            write!(
+                f,
+                "{}{:02}:{:02}",
+                if *offset < 0 { '-' } else { '+' },
+                offset.abs() / 60,
+                offset.abs() % 60
+            )
         })
     }
 }
@@ -106,14 +125,19 @@ impl WrittenDate {
             written.time = Some(cursor.time()?);
             written.offset = if cursor.0.is_empty() { None } else { Some(cursor.offset()?) };
         }
-        (cursor.0.is_empty() && written.day_first.or(written.month_first).is_some()).then_some(written)
+        (cursor.0.is_empty() && written.day_first.or(written.month_first).is_some())
+            .then_some(written)
     }
 
     fn parse_by(pattern: &str, text: &str) -> Option<Self> {
         let parts = strtime::parse(pattern, text).ok()?;
         let time = parts.hour().and_then(|_| parts.to_time().ok());
         let offset = parts.offset().map(|offset| (offset.seconds() / 60) as i16);
-        Some(Self { time, offset, ..Self::certain(Some(parts.to_date().ok()?), pattern.contains("%y")) })
+        Some(Self {
+            time,
+            offset,
+            ..Self::certain(Some(parts.to_date().ok()?), pattern.contains("%y"))
+        })
     }
 
     fn certain(date: Option<Date>, has_short_year: bool) -> Self {
@@ -162,7 +186,10 @@ impl Cursor<'_> {
     }
 
     fn skip_word(&mut self, word: &str) -> bool {
-        let rest = self.0.split_at_checked(word.len()).filter(|(next, _)| next.eq_ignore_ascii_case(word.as_bytes()));
+        let rest = self
+            .0
+            .split_at_checked(word.len())
+            .filter(|(next, _)| next.eq_ignore_ascii_case(word.as_bytes()));
         rest.map(|(_, rest)| self.0 = rest).is_some()
     }
 
@@ -181,8 +208,11 @@ impl Cursor<'_> {
     }
 
     fn month_name(&mut self) -> Option<i32> {
-        let (name, rest) = self.0.split_at(self.0.iter().take_while(|byte| byte.is_ascii_alphabetic()).count());
-        let is_it = |month: &&str| month.as_bytes().get(..name.len()).is_some_and(|start| start.eq_ignore_ascii_case(name));
+        let (name, rest) =
+            self.0.split_at(self.0.iter().take_while(|byte| byte.is_ascii_alphabetic()).count());
+        let is_it = |month: &&str| {
+            month.as_bytes().get(..name.len()).is_some_and(|start| start.eq_ignore_ascii_case(name))
+        };
         let index = MONTHS.iter().position(is_it).filter(|_| name.len() >= 3)?;
         self.0 = rest;
         Some(index as i32 + 1)
@@ -198,7 +228,9 @@ impl Cursor<'_> {
 
     #[inline]
     fn date(&mut self) -> Option<WrittenDate> {
-        let date = |year: i32, month: i32, day: i32| Date::new(year as i16, month as i8, day as i8).ok().filter(|_| year > 0);
+        let date = |year: i32, month: i32, day: i32| {
+            Date::new(year as i16, month as i8, day as i8).ok().filter(|_| year > 0)
+        };
         let Some((first, length)) = self.digits(4) else {
             let month = self.month_name()?;
             self.skip(b" -")?;
@@ -210,7 +242,9 @@ impl Cursor<'_> {
         };
         let separator = self.skip(b"-/. ").filter(|_| length != 3)?;
         let numeric = self.digits(2).map(|(second, _)| second);
-        let second = numeric.or_else(|| self.month_name()).filter(|_| numeric.is_none() || separator != b' ')?;
+        let second = numeric
+            .or_else(|| self.month_name())
+            .filter(|_| numeric.is_none() || separator != b' ')?;
         self.skip(&[separator])?;
         if length == 4 {
             return Some(WrittenDate::certain(date(first, second, self.digits(2)?.0), false));
@@ -256,7 +290,8 @@ impl Cursor<'_> {
         let sign = if self.skip(b"+-")? == b'-' { -1 } else { 1 };
         let hours = self.two_digits().filter(|hours| *hours <= 14)?;
         let has_minutes = self.skip(b":").is_some() || !self.0.is_empty();
-        let minutes = if has_minutes { self.two_digits().filter(|minutes| *minutes < 60)? } else { 0 };
+        let minutes =
+            if has_minutes { self.two_digits().filter(|minutes| *minutes < 60)? } else { 0 };
         Some(sign * (i16::from(hours) * 60 + i16::from(minutes)))
     }
 }
@@ -280,7 +315,13 @@ mod tests {
             ("2023-08-15 01:00:00 -0330", "2023-08-15 01:00:00-03:30"),
         ];
         for (text, iso) in cases {
-            assert_eq!(WrittenDate::parse(text, None).and_then(|date| date.only_reading()).map(|m| m.to_string()).as_deref(), Some(iso));
+            assert_eq!(
+                WrittenDate::parse(text, None)
+                    .and_then(|date| date.only_reading())
+                    .map(|m| m.to_string())
+                    .as_deref(),
+                Some(iso)
+            );
         }
     }
 
@@ -295,7 +336,18 @@ mod tests {
 
     #[test]
     fn text_that_is_no_date() {
-        for text in ["", "2023", "2023-08", "Sep-63", "2023-02-30", "13/13/2023", "1.2.10", "1 2 2023", "2023-08-15 25:00", "2023-08-15x"] {
+        for text in [
+            "",
+            "2023",
+            "2023-08",
+            "Sep-63",
+            "2023-02-30",
+            "13/13/2023",
+            "1.2.10",
+            "1 2 2023",
+            "2023-08-15 25:00",
+            "2023-08-15x",
+        ] {
             assert!(WrittenDate::parse(text, None).is_none(), "{text}");
         }
     }

@@ -18,5 +18,7 @@ pub fn is_null_word(text: &str) -> bool {
 
 /// Reads `true` or `false`, in any letter case.
 pub fn parse_bool(text: &str) -> Option<bool> {
-    [false, true].into_iter().find(|&value| text.eq_ignore_ascii_case(if value { "true" } else { "false" }))
+    [false, true]
+        .into_iter()
+        .find(|&value| text.eq_ignore_ascii_case(if value { "true" } else { "false" }))
 }

@@ -133,7 +133,9 @@ impl Decimal {
     pub fn to_f64(&self) -> f64 {
         match self.0 {
             // Both are exact doubles, so their quotient is rounded once.
-            Size::Small { mantissa, scale: scale @ 0..=18 } if mantissa.unsigned_abs() <= 1 << 53 => {
+            Size::Small { mantissa, scale: scale @ 0..=18 }
+                if mantissa.unsigned_abs() <= 1 << 53 =>
+            {
                 mantissa as f64 / super::POWERS_OF_TEN[scale as usize] as f64
             }
             _ => self.to_string().parse().expect("plain digits are a number"),
@@ -142,7 +144,8 @@ impl Decimal {
 
     /// The same number with no zeros at the end of its decimals.
     pub fn normalized(&self) -> Self {
-        let Some((mut mantissa, mut scale)) = self.as_small().filter(|(_, scale)| *scale >= 0) else {
+        let Some((mut mantissa, mut scale)) = self.as_small().filter(|(_, scale)| *scale >= 0)
+        else {
             let normal = self.to_big().normalized();
             return normal.with_scale(normal.fractional_digit_count().max(0)).into();
         };
@@ -181,11 +184,16 @@ impl From<BigDecimal> for Decimal {
 impl Ord for Decimal {
     #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
-        if let (Some((left, left_scale)), Some((right, right_scale))) = (self.as_small(), other.as_small())
-            && let Some(&factor) = super::POWERS_OF_TEN.get(left_scale.abs_diff(right_scale) as usize)
+        if let (Some((left, left_scale)), Some((right, right_scale))) =
+            (self.as_small(), other.as_small())
+            && let Some(&factor) =
+                super::POWERS_OF_TEN.get(left_scale.abs_diff(right_scale) as usize)
         {
-            let widened = |mantissa, is_coarser| i128::from(mantissa) * i128::from(if is_coarser { factor } else { 1 });
-            return widened(left, left_scale < right_scale).cmp(&widened(right, right_scale < left_scale));
+            let widened = |mantissa, is_coarser| {
+                i128::from(mantissa) * i128::from(if is_coarser { factor } else { 1 })
+            };
+            return widened(left, left_scale < right_scale)
+                .cmp(&widened(right, right_scale < left_scale));
         }
         self.to_big().cmp(&other.to_big())
     }
@@ -211,9 +219,16 @@ impl fmt::Display for Decimal {
         match self.0 {
             Size::Small { mantissa, scale: 0 } => mantissa.fmt(f),
             Size::Small { mantissa, scale: scale @ 1..=18 } => {
-                let (digits, unit) = (mantissa.unsigned_abs(), super::POWERS_OF_TEN[scale as usize] as u64);
+                let (digits, unit) =
+                    (mantissa.unsigned_abs(), super::POWERS_OF_TEN[scale as usize] as u64);
                 let sign = if mantissa < 0 { "-" } else { "" };
-                write!(f, "{sign}{}.{:0scale$}", digits / unit, digits % unit, scale = scale as usize)
+                write!(
+                    f,
+                    "{sign}{}.{:0scale$}",
+                    digits / unit,
+                    digits % unit,
+                    scale = scale as usize
+                )
             }
             _ => f.write_str(&self.to_big().to_plain_string()),
         }
@@ -239,10 +254,14 @@ impl WrittenNumber {
     /// Reads a number with no spaces around it.
     pub fn parse(text: &str) -> Option<Self> {
         let unsigned = text.strip_prefix(['-', '+', '−']).unwrap_or(text);
-        if text.len() > LONGEST || !unsigned.starts_with(|first: char| first.is_ascii_digit() || first == '.') {
+        if text.len() > LONGEST
+            || !unsigned.starts_with(|first: char| first.is_ascii_digit() || first == '.')
+        {
             return None;
         }
-        let (body, exponent) = unsigned.split_once(['e', 'E']).map_or((unsigned, None), |(body, rest)| (body, Some(rest)));
+        let (body, exponent) = unsigned
+            .split_once(['e', 'E'])
+            .map_or((unsigned, None), |(body, rest)| (body, Some(rest)));
         let power = exponent.map_or(Some(0), |digits| digits.parse::<i32>().ok())?;
         let (whole, decimals, marks) = split_at_mark(body, exponent.is_some())?;
         let has_digits = !(whole.is_empty() && decimals.is_empty());
@@ -250,27 +269,44 @@ impl WrittenNumber {
             return None;
         }
 
-        let digits = || whole.bytes().filter(u8::is_ascii_digit).chain(decimals.bytes()).map(|digit| digit - b'0');
+        let digits = || {
+            whole
+                .bytes()
+                .filter(u8::is_ascii_digit)
+                .chain(decimals.bytes())
+                .map(|digit| digit - b'0')
+        };
         let sign = if text.starts_with(['-', '−']) { -1 } else { 1 };
         let scale = decimals.len() as i32 - power;
-        let value = match digits().try_fold(0_i64, |sum, digit| sum.checked_mul(10)?.checked_add(sign * i64::from(digit))) {
+        let value = match digits()
+            .try_fold(0_i64, |sum, digit| sum.checked_mul(10)?.checked_add(sign * i64::from(digit)))
+        {
             Some(mantissa) => Decimal(Size::Small { mantissa, scale }),
-            None => BigDecimal::new(digits().fold(BigInt::ZERO, |sum, digit| sum * 10 + digit) * sign, scale.into()).into(),
+            None => BigDecimal::new(
+                digits().fold(BigInt::ZERO, |sum, digit| sum * 10 + digit) * sign,
+                scale.into(),
+            )
+            .into(),
         };
         Some(Self {
             value,
             marks,
             has_leading_zero: whole.len() > 1 && whole.starts_with('0'),
             has_exponent: exponent.is_some(),
-            looks_like_a_code: exponent.is_some_and(are_digits) && are_digits(body) && unsigned == text,
+            looks_like_a_code: exponent.is_some_and(are_digits)
+                && are_digits(body)
+                && unsigned == text,
         })
     }
 
     /// The value in a column that has this decimal mark.
     pub fn value(&self, mark: Mark) -> Decimal {
-        let grouping = if mark == Mark::Point { Marks::DOUBTFUL_COMMA } else { Marks::DOUBTFUL_POINT };
+        let grouping =
+            if mark == Mark::Point { Marks::DOUBTFUL_COMMA } else { Marks::DOUBTFUL_POINT };
         match self.value.as_small() {
-            Some((mantissa, _)) if self.marks == grouping => Decimal(Size::Small { mantissa, scale: 0 }),
+            Some((mantissa, _)) if self.marks == grouping => {
+                Decimal(Size::Small { mantissa, scale: 0 })
+            }
             _ => self.value.clone(),
         }
     }
@@ -296,7 +332,8 @@ fn is_grouped(whole: &str, separator: char) -> bool {
 
 /// The whole part with its separators, the decimals, and what that says of the mark.
 fn split_at_mark(body: &str, has_exponent: bool) -> Option<(&str, &str, Marks)> {
-    let has_neutral_groups = |whole| [' ', '\u{a0}', '\u{202f}', '\''].into_iter().any(|space| is_grouped(whole, space));
+    let has_neutral_groups =
+        |whole| [' ', '\u{a0}', '\u{202f}', '\''].into_iter().any(|space| is_grouped(whole, space));
     let Some(position) = body.rfind(['.', ',']) else {
         return (are_digits(body) || has_neutral_groups(body)).then_some((body, "", Marks::NONE));
     };
@@ -312,7 +349,8 @@ fn split_at_mark(body: &str, has_exponent: bool) -> Option<(&str, &str, Marks)> 
     } else if is_grouped(body, mark) {
         Some((body, "", contrary))
     } else {
-        (!decimals.is_empty() && (is_grouped(whole, other) || has_neutral_groups(whole))).then_some((whole, decimals, certain))
+        (!decimals.is_empty() && (is_grouped(whole, other) || has_neutral_groups(whole)))
+            .then_some((whole, decimals, certain))
     }
 }
 
@@ -342,14 +380,34 @@ mod tests {
         ];
         for (text, value, marks) in cases {
             let number = WrittenNumber::parse(text).unwrap_or_else(|| panic!("{text}"));
-            assert_eq!((number.value(Mark::Point).to_string().as_str(), number.marks), (value, marks), "{text}");
+            assert_eq!(
+                (number.value(Mark::Point).to_string().as_str(), number.marks),
+                (value, marks),
+                "{text}"
+            );
         }
         assert_eq!(WrittenNumber::parse("1.234").unwrap().value(Mark::Comma).to_string(), "1234");
     }
 
     #[test]
     fn text_that_is_no_number() {
-        for text in ["", "-", ".", "1,", "1e", "e5", "1e999", "NaN", "inf", "1.2.3", "1,2,3", "31.01.2024", "1 2", "0x1F", "1_000"] {
+        for text in [
+            "",
+            "-",
+            ".",
+            "1,",
+            "1e",
+            "e5",
+            "1e999",
+            "NaN",
+            "inf",
+            "1.2.3",
+            "1,2,3",
+            "31.01.2024",
+            "1 2",
+            "0x1F",
+            "1_000",
+        ] {
             assert!(WrittenNumber::parse(text).is_none(), "{text}");
         }
     }

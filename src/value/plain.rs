@@ -12,6 +12,9 @@ pub(crate) const POWERS_OF_TEN: [i64; 19] = {
     powers
 };
 
+/// The least whole number of one to eight digits with no leading zero.
+const LEAST_OF_LENGTH: [i64; 8] = [0, 10, 100, 1000, 10_000, 100_000, 1_000_000, 10_000_000];
+
 const ZEROS: u64 = u64::from_le_bytes(*b"00000000");
 
 /// A number such as `-12` or `3.25`, of at most 18 digits and with no leading zero.
@@ -24,14 +27,31 @@ pub(crate) struct Plain {
 }
 
 impl Plain {
-    /// Reads `text[start..end]`. It loads whole words around the number, and so gives `None` near
+    /// Reads `text[start..end]`, in quotes or not. It loads whole words around the number, and so gives `None` near
     /// the ends of `text`. Whatever it refuses is for [`WrittenNumber`](super::WrittenNumber).
     #[inline(always)]
     pub fn read(text: &[u8], start: usize, end: usize) -> Option<Self> {
+        if let Some(mantissa) = Self::read_short_whole(text, start, end) {
+            return Some(Self { mantissa, scale: 0 });
+        }
+        let is_quoted = text.get(start) == Some(&b'"') && end - start >= 2 && text[end - 1] == b'"';
+        Self::read_any(text, start + usize::from(is_quoted), end - usize::from(is_quoted))
+    }
+
+    /// As `read`, for one to eight digits and nothing else.
+    #[inline(always)]
+    pub fn read_short_whole(text: &[u8], start: usize, end: usize) -> Option<i64> {
+        let length = end.wrapping_sub(start);
+        let least = *LEAST_OF_LENGTH.get(length.wrapping_sub(1))?;
+        eight_digits_before(text, end, length).filter(|&whole| whole >= least)
+    }
+
+    #[inline(always)]
+    fn read_any(text: &[u8], start: usize, end: usize) -> Option<Self> {
         let is_negative = *text.get(start)? == b'-';
         let start = start + usize::from(is_negative);
         let length = end.checked_sub(start)?;
-        let first = word(text, start)? ^ ZEROS;
+        let first = u64::from_le_bytes(*text.get(start..)?.first_chunk()?) ^ ZEROS;
         let leading = (not_digits(first).trailing_zeros() as usize / 8).min(length);
         if leading == 0 || (first as u8 == 0 && leading > 1) {
             return None;
@@ -45,7 +65,10 @@ impl Plain {
             if rest == 0 || leading + rest > 18 + usize::from(whole == 0) {
                 return None;
             }
-            (whole * POWERS_OF_TEN[rest] + digits_before(text, end, rest)?, if has_point { rest } else { 0 })
+            (
+                whole * POWERS_OF_TEN[rest] + digits_before(text, end, rest)?,
+                if has_point { rest } else { 0 },
+            )
         };
         Some(Self { mantissa: if is_negative { -mantissa } else { mantissa }, scale: scale as u32 })
     }
@@ -59,11 +82,6 @@ impl Plain {
             _ => Marks::POINT,
         }
     }
-}
-
-#[inline(always)]
-fn word(text: &[u8], start: usize) -> Option<u64> {
-    text.get(start..start.wrapping_add(8))?.try_into().ok().map(u64::from_le_bytes)
 }
 
 /// Sets the top bit of the first byte that is above 9, and perhaps of later ones.
@@ -83,18 +101,23 @@ fn value_of(digits: u64) -> i64 {
 /// The value of the 1 to 18 digits that end at `end`.
 #[inline(always)]
 fn digits_before(text: &[u8], end: usize, count: usize) -> Option<i64> {
-    let last_of = |end: usize, count: usize| {
-        let digits = (word(text, end.wrapping_sub(8))? ^ ZEROS) & (u64::MAX << (64 - 8 * count));
-        (not_digits(digits) == 0).then(|| value_of(digits))
-    };
+    let (last_of, shift) = (eight_digits_before, POWERS_OF_TEN[8]);
     match count {
-        ..=8 => last_of(end, count),
-        9..=16 => Some(last_of(end - 8, count - 8)? * POWERS_OF_TEN[8] + last_of(end, 8)?),
+        ..=8 => last_of(text, end, count),
+        9..=16 => Some(last_of(text, end - 8, count - 8)? * shift + last_of(text, end, 8)?),
         _ => {
-            let first_ten = last_of(end - 16, count - 16)? * POWERS_OF_TEN[8] + last_of(end - 8, 8)?;
-            Some(first_ten * POWERS_OF_TEN[8] + last_of(end, 8)?)
+            let first_ten =
+                last_of(text, end - 16, count - 16)? * shift + last_of(text, end - 8, 8)?;
+            Some(first_ten * shift + last_of(text, end, 8)?)
         }
     }
+}
+
+#[inline(always)]
+fn eight_digits_before(text: &[u8], end: usize, count: usize) -> Option<i64> {
+    let digits = (u64::from_le_bytes(*text.get(..end)?.last_chunk()?) ^ ZEROS)
+        & (u64::MAX << (64 - 8 * count));
+    if not_digits(digits) == 0 { Some(value_of(digits)) } else { None }
 }
 
 #[cfg(test)]
@@ -107,11 +130,21 @@ mod tests {
         let (mut random, mut read) = (fastrand::Rng::with_seed(1), 0);
         for _ in 0..200_000 {
             let length = random.usize(..22);
-            let cell: String = (0..length).map(|_| random.choice("0123456789012345678901234567890.-,e é".chars().collect::<Vec<_>>()).unwrap()).collect();
+            let cell: String = (0..length)
+                .map(|_| {
+                    random
+                        .choice("0123456789012345678901234567890.-,e é".chars().collect::<Vec<_>>())
+                        .unwrap()
+                })
+                .collect();
             let text = format!("9876543210987654{cell}12345678");
             let Some(plain) = Plain::read(text.as_bytes(), 16, 16 + cell.len()) else { continue };
             let written = WrittenNumber::parse(&cell).unwrap_or_else(|| panic!("{cell:?}"));
-            assert_eq!((written.value(Mark::Point), written.marks), (plain.into(), plain.marks()), "{cell:?}");
+            assert_eq!(
+                (written.value(Mark::Point), written.marks),
+                (plain.into(), plain.marks()),
+                "{cell:?}"
+            );
             assert!(!written.has_leading_zero, "{cell:?}");
             read += 1;
         }

@@ -34,15 +34,20 @@ impl Destination {
         } else {
             let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
             let folder = target.parent().unwrap_or(Path::new("."));
-            let draft = tempfile::Builder::new().prefix(".millpond").make_in(folder, |draft| File::create_new(draft))?;
+            let draft = tempfile::Builder::new()
+                .prefix(".millpond")
+                .make_in(folder, |draft| File::create_new(draft))?;
             let (file, draft) = draft.into_parts();
-            existing.into_iter().try_for_each(|existing| file.set_permissions(existing.permissions()))?;
+            existing
+                .into_iter()
+                .try_for_each(|existing| file.set_permissions(existing.permissions()))?;
             (file, Some((draft, target)))
         };
-        let bytes = match path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz")) {
-            true => Bytes::Compressed(Box::new(GzEncoder::new(file, Compression::fast()))),
-            false => Bytes::Plain(file),
-        };
+        let bytes =
+            match path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz")) {
+                true => Bytes::Compressed(Box::new(GzEncoder::new(file, Compression::fast()))),
+                false => Bytes::Plain(file),
+            };
         Ok(Self { bytes: buffered(bytes), draft })
     }
 

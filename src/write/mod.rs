@@ -16,22 +16,30 @@ use serde::Serialize;
 use std::{io::Write, marker::PhantomData, path::PathBuf};
 
 /// Writes serde structs as CSV, under a header of their field names.
-pub fn csv<T: Serialize + Send + 'static>(path: impl Into<PathBuf>) -> Stage<impl Worker<Input = T, Output = Nothing>> {
+pub fn csv<T: Serialize + Send + 'static>(
+    path: impl Into<PathBuf>,
+) -> Stage<impl Worker<Input = T, Output = Nothing>> {
     writer(path.into(), |file| Structs(csv::Writer::from_writer(file)))
 }
 
 /// Writes rows as CSV, under the first row's column names. A later row with another column fails.
-pub fn csv_rows(path: impl Into<PathBuf>) -> Stage<impl Worker<Input = Located<Row>, Output = Nothing>> {
+pub fn csv_rows(
+    path: impl Into<PathBuf>,
+) -> Stage<impl Worker<Input = Located<Row>, Output = Nothing>> {
     writer(path.into(), |file| Rows { csv: csv::Writer::from_writer(file), header: None })
 }
 
 /// Writes one JSON value on each line.
-pub fn json_lines<T: Serialize + Send + 'static>(path: impl Into<PathBuf>) -> Stage<impl Worker<Input = T, Output = Nothing>> {
+pub fn json_lines<T: Serialize + Send + 'static>(
+    path: impl Into<PathBuf>,
+) -> Stage<impl Worker<Input = T, Output = Nothing>> {
     writer(path.into(), |file| Json { file, is_array: false, is_empty: true })
 }
 
 /// Writes one JSON array.
-pub fn json_array<T: Serialize + Send + 'static>(path: impl Into<PathBuf>) -> Stage<impl Worker<Input = T, Output = Nothing>> {
+pub fn json_array<T: Serialize + Send + 'static>(
+    path: impl Into<PathBuf>,
+) -> Stage<impl Worker<Input = T, Output = Nothing>> {
     writer(path.into(), |file| Json { file, is_array: true, is_empty: true })
 }
 
@@ -40,7 +48,10 @@ trait Encoder<T>: Send + 'static {
     fn end(self) -> Result<Destination>;
 }
 
-fn writer<T: Send + 'static, E: Encoder<T>>(path: PathBuf, encoder: fn(Destination) -> E) -> Stage<Writer<T, E>> {
+fn writer<T: Send + 'static, E: Encoder<T>>(
+    path: PathBuf,
+    encoder: fn(Destination) -> E,
+) -> Stage<Writer<T, E>> {
     let is_open = std::sync::atomic::AtomicBool::new(false);
     let open = move || {
         if is_open.swap(true, std::sync::atomic::Ordering::Relaxed) {
@@ -69,8 +80,13 @@ impl<T: Send + 'static, E: Encoder<T>> Worker for Writer<T, E> {
     }
 
     async fn finish(&mut self, ending: Ending, _: &mut Emitter<Nothing>) -> Result<()> {
-        let Some(encoder) = self.encoder.take().filter(|_| ending == Ending::Completed) else { return Ok(()) };
-        encoder.end().and_then(Destination::commit).with_context(|| format!("cannot write {:?}", self.path))
+        let Some(encoder) = self.encoder.take().filter(|_| ending == Ending::Completed) else {
+            return Ok(());
+        };
+        encoder
+            .end()
+            .and_then(Destination::commit)
+            .with_context(|| format!("cannot write {:?}", self.path))
     }
 }
 
@@ -102,10 +118,14 @@ impl Encoder<Located<Row>> for Rows {
             }
         };
         if names().eq(header.iter()) {
-            return Ok(self.csv.write_record(row.iter().map(|(_, value)| value.unwrap_or_default()))?);
+            return Ok(self
+                .csv
+                .write_record(row.iter().map(|(_, value)| value.unwrap_or_default()))?);
         }
         let key = crate::read::name_key;
-        if let Some(extra) = names().find(|name| !header.iter().any(|known| key(known) == key(name))) {
+        if let Some(extra) =
+            names().find(|name| !header.iter().any(|known| key(known) == key(name)))
+        {
             bail!("{place} has the column {extra:?}, which the first row did not");
         }
         Ok(self.csv.write_record(header.iter().map(|name| row.get(name).unwrap_or_default()))?)
@@ -125,7 +145,11 @@ struct Json {
 impl<T: Serialize> Encoder<T> for Json {
     fn write(&mut self, item: T) -> Result<()> {
         if self.is_array {
-            self.file.write_all(if std::mem::take(&mut self.is_empty) { b"[\n" } else { b",\n" })?;
+            self.file.write_all(if std::mem::take(&mut self.is_empty) {
+                b"[\n"
+            } else {
+                b",\n"
+            })?;
         }
         serde_json::to_writer(&mut self.file, &item)?;
         Ok(self.file.write_all(if self.is_array { b"" } else { b"\n" })?)

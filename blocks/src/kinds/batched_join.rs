@@ -46,7 +46,7 @@ macro_rules! batched_join_of {
                 let mut assembly = Assembly::new(scope, name, "batched join");
                 assembly.set_capacity(self.capacity, "batch size", self.size);
                 let limit = self.capacity.limit(self.size);
-                let inputs = ($(assembly.input::<$item>(InboxOptions::serial(limit)),)+);
+                let inputs = ($(assembly.input::<$item>(InboxOptions { gathers: true, ..InboxOptions::serial(limit) }),)+);
                 // A batch takes different room in each input, so the job itself releases that.
                 let outbox = assembly.outbox(OutboxOptions::new(Vec::new()));
                 $(let mut $side = Side::new(&inputs.$index);)+

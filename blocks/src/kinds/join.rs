@@ -66,7 +66,7 @@ macro_rules! join_of {
                 let mut assembly = Assembly::new(scope, name, "join");
                 assembly.member.counting = Counting::Tuples;
                 assembly.set_capacity(self.capacity, "parallelism", 1);
-                let inputs = ($(assembly.input::<$item>(InboxOptions::serial(self.capacity.limit(1))),)+);
+                let inputs = ($(assembly.input::<$item>(InboxOptions { gathers: true, ..InboxOptions::serial(self.capacity.limit(1)) }),)+);
                 let outbox = assembly.outbox(assembly.outbox_options());
                 $(let mut $side = Side::new(&inputs.$index);)+
                 let results = outbox.clone();

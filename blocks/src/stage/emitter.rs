@@ -72,7 +72,7 @@ pub struct Emitter<T> {
     pub(super) pace: Pace,
     /// Set once the current call has been told [`Stopped`].
     pub(super) stopped: bool,
-    /// Set while the current call waits for room, which a timeout does not count.
+    /// Set while the current call waits for room or a resume, which a timeout does not count.
     pub(super) stalled: Arc<AtomicBool>,
     outlet: Arc<Outlet<T>>,
 }
@@ -227,17 +227,22 @@ impl<T: Send + 'static> Emitter<T> {
         self.check_wanted()
     }
 
-    /// Waits out a pause.
-    pub(super) async fn may_proceed(&mut self) -> Result<(), Stopped> {
-        poll_fn(|_| {
+    /// Waits out a pause, and gives whether there was one.
+    pub(super) async fn may_proceed(&mut self) -> Result<bool, Stopped> {
+        let mut was_paused = false;
+        let outcome = poll_fn(|_| {
             self.check_wanted()?;
             if !self.outlet.outbox.node.signals.paused() {
-                return Poll::Ready(Ok(()));
+                return Poll::Ready(Ok(was_paused));
             }
+            was_paused = true;
+            self.stalled.store(true, Relaxed);
             self.pause_run();
             Poll::Pending
         })
-        .await
+        .await;
+        self.stalled.store(false, Relaxed);
+        outcome
     }
 
     fn pause_run(&mut self) {

@@ -117,7 +117,10 @@ impl Pace {
         self.start = match may_grow {
             false => RunStart::Unwatched,
             true if self.untimed_runs > 0 => RunStart::Tick(watchdog::ticks()),
-            true => RunStart::Time(Instant::now()),
+            true => {
+                take_has_blocked();
+                RunStart::Time(Instant::now())
+            }
         };
     }
 
@@ -186,7 +189,7 @@ impl Pace {
     fn choose_place(&mut self, elapsed: Duration) {
         let Some(placement) = &self.placement else { return };
         let place = placement.get();
-        if place != Place::Lane && take_has_blocked() {
+        if take_has_blocked() {
             (self.style, self.allowance) = (Style::Blocking, 1);
         }
         if place == Place::Lane && elapsed > HOLD_UP {

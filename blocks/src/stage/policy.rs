@@ -87,9 +87,10 @@ impl<T: Send + 'static> Policy<T> {
         let mut attempt = 0;
         loop {
             attempt += 1;
-            if let Some(turn) = self.rate.as_ref().and_then(RateLimit::book_turn) {
-                wait(out, turn.duration_since(Instant::now())).await?;
-            }
+            // A turn that passes during a pause is gone, or all workers would start at the resume.
+            while let Some(turn) = self.rate.as_ref().and_then(RateLimit::book_turn)
+                && wait(out, turn.duration_since(Instant::now())).await?
+            {}
             let spare = self.copy.map(|copy| copy(&item));
             let watched = self.auto.as_ref().map(|auto| (auto, auto.begin()));
             let result = self.attempt(item, shared, worker, out).await;
@@ -171,8 +172,8 @@ impl<T: Send + 'static> Policy<T> {
     }
 }
 
-/// Waits before an attempt, and then for the end of any pause that began meanwhile.
-async fn wait<T: Send + 'static>(out: &mut Emitter<T>, delay: Duration) -> anyhow::Result<()> {
+/// Waits before an attempt, and then for the end of any pause. Gives whether there was one.
+async fn wait<T: Send + 'static>(out: &mut Emitter<T>, delay: Duration) -> anyhow::Result<bool> {
     if !delay.is_zero() {
         out.wait_unless_stopped(sleep(delay)).await?;
     }

@@ -120,6 +120,7 @@ impl Graph {
         if graph.is_unstarted() {
             return Err(Error::NotStarted);
         }
+        graph.finish_if_empty();
         let outcome = graph.outcome.wait().await;
         graph.lane.ended().await;
         outcome.clone().map(|()| self.report())

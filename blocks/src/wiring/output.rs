@@ -87,6 +87,7 @@ impl<T: Send + 'static> Output<T> {
         } else if self.scope.graph.link(&edge) {
             let exit = Exit::to_block(edge.clone(), inbox.clone());
             self.outbox.attach(exit.restricted(options.filter, options.limit));
+            self.scope.graph.review_loops();
         }
         Link { edge }
     }

@@ -1,6 +1,7 @@
 use crate::support::*;
 use millpond_blocks::{
-    Batch, Buffer, Graph, LinkOptions, Source, Status, Transform, TransformMany, testkit::Rig,
+    Batch, BatchedJoin, Buffer, Graph, Join, LinkOptions, Source, Status, Transform, TransformMany,
+    testkit::Rig,
 };
 
 /// The children of a node in a binary tree of `size` nodes, numbered from 1.
@@ -113,4 +114,51 @@ async fn a_loop_never_completes_early_on_real_threads() {
         graph.completion().await.unwrap();
         assert_eq!(visited.sorted(), numbers(1..=20));
     }
+}
+
+#[test]
+fn any_link_of_a_loop_may_be_the_feedback() {
+    let (rig, visited) = (Rig::new(), Log::default());
+    let visit =
+        rig.add("root", Source::new([1])).then("visit", TransformMany::new(children(20, &visited)));
+    let again = rig.add("again", Buffer::new());
+    visit.link_with(&again, LinkOptions::new().feedback());
+    again.link_to(&visit);
+    rig.start().unwrap();
+    rig.outcome().unwrap();
+    assert_eq!(visited.sorted(), numbers(1..=20));
+}
+
+#[test]
+fn joins_in_a_loop_do_not_keep_it_from_completing() {
+    let (rig, visited) = (Rig::new(), Log::default());
+    let batch = rig.add("batch", BatchedJoin::<(u32, u32)>::new(10));
+    rig.add("root", Source::new([1])).link_to(&batch.inputs.0);
+    let pair = rig.add("pair", Join::<(u32, u32)>::new());
+    rig.add("spares", Source::new(0..50)).link_to(&pair.inputs.1);
+    batch
+        .then(
+            "split",
+            TransformMany::new(|(old, new): (Vec<u32>, Vec<u32>)| Ok([old, new].concat())),
+        )
+        .link_to(&pair.inputs.0);
+    let nodes = pair.then("first", Transform::new(|(node, _)| Ok(node)));
+    nodes
+        .then("visit", TransformMany::new(children(20, &visited)))
+        .link_with(&batch.inputs.1, LinkOptions::new().feedback());
+    rig.start().unwrap();
+    assert_eq!(rig.outcome().unwrap()["pair"].dropped, 30);
+    assert_eq!(visited.sorted(), numbers(1..=20));
+}
+
+#[test]
+fn a_link_from_a_completed_block_can_be_a_loops_only_input() {
+    let rig = Rig::new();
+    let (ended, circle) = (rig.add("ended", Source::new(NONE)), rig.add("circle", Buffer::new()));
+    let _reader = ended.receiver();
+    circle.link_with(&circle, LinkOptions::new().feedback());
+    rig.start().unwrap();
+    rig.settle();
+    ended.link_to(&circle);
+    assert_eq!(rig.outcome().unwrap()["circle"].accepted, 0);
 }

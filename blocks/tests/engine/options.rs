@@ -1,8 +1,8 @@
 use crate::{matrix::*, support::*};
 use anyhow::{Context, anyhow};
 use millpond_blocks::{
-    Action, Buffer, Error, Problem, Retry, RetryAfter, Stage, TimedOut, Transform, Worker,
-    testkit::Probe,
+    Action, Buffer, Error, Problem, Retry, RetryAfter, Stage, TimedOut, Transform, TransformMany,
+    Worker, testkit::Probe,
 };
 use std::time::Duration;
 use tokio::time::{Instant, sleep};
@@ -254,4 +254,45 @@ fn a_parallelism_that_cannot_be_set_is_refused() {
         problem(Probe::start(Buffer::<u32>::new()).block().set_parallelism(2)),
         Problem::FixedParallelism
     );
+}
+
+#[test]
+fn lowering_the_parallelism_does_not_lock_out_the_oldest_item() {
+    let script = Script::default().holding([11]);
+    let calls = script.clone();
+    let expand =
+        TransformMany::new(move |number: u32| calls.call(number).map(|number| [number; 20]));
+    let mut block =
+        Probe::start(expand.parallelism(3).capacity(4).order_by_key(|number| number / 10));
+    block.send_all([11, 12, 21, 31]);
+    block.block().set_parallelism(1).unwrap();
+    block.rig().settle();
+    script.release_all();
+    assert_eq!(block.finish(), [[11; 20], [12; 20], [21; 20], [31; 20]].concat());
+}
+
+#[test]
+fn a_pause_does_not_count_towards_a_timeout() {
+    let slow = |number: u32| async move {
+        sleep(SECOND).await;
+        Ok([number; 2])
+    };
+    let mut block = Probe::start(TransformMany::new_async(slow).timeout(2 * SECOND));
+    block.send(1);
+    block.block().pause();
+    block.advance(60 * SECOND);
+    block.block().resume();
+    assert_eq!(block.finish(), [1, 1]);
+}
+
+#[test]
+fn a_rate_limit_does_not_burst_after_a_pause() {
+    let times = Log::default();
+    let mut block = Probe::start(flaky(0, busy, &times).rate_limit(10, SECOND).parallelism(4));
+    block.send_all(1..=5);
+    block.block().pause();
+    block.advance(2 * SECOND);
+    block.block().resume();
+    block.finish();
+    assert_eq!(times.get(), [0, 2000, 2100, 2200, 2300]);
 }

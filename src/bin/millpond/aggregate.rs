@@ -13,7 +13,9 @@ use std::{
 
 /// Count, nulls, min, max, sum and mean of the columns of CSV and JSON files
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  millpond aggregate cars.csv --where 'year>=2005' --columns mileage,price --group-by brand")]
+#[command(
+    after_help = "Example:\n  millpond aggregate cars.csv --where 'year>=2005' --columns mileage,price --group-by brand"
+)]
 pub struct Arguments {
     /// Files, folders, or - for standard input. They may be gzipped
     #[arg(required = true, value_name = "FILE")]
@@ -31,13 +33,15 @@ pub struct Arguments {
 }
 
 pub async fn run(arguments: Arguments) -> Result<ExitCode> {
-    let result = aggregate(Files::new(arguments.paths).with(arguments.reading), arguments.query).await?;
+    let result =
+        aggregate(Files::new(arguments.paths).with(arguments.reading), arguments.query).await?;
     let mut out = BufWriter::new(io::stdout());
     if arguments.json { result.write_json(&mut out) } else { writeln!(out, "{result}") }?;
     out.flush()?;
 
     result.notes.iter().for_each(|text| note(text));
-    let left_out: Vec<_> = result.left_out.iter().map(|(name, reason)| format!("{name:?} ({reason})")).collect();
+    let left_out: Vec<_> =
+        result.left_out.iter().map(|(name, reason)| format!("{name:?} ({reason})")).collect();
     if !left_out.is_empty() {
         note(&format!("left out as not numeric: {}", left_out.join(", ")));
     }

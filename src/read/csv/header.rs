@@ -43,7 +43,9 @@ impl Line<'_> {
     }
 
     fn has_numbers_or_dates(&self) -> bool {
-        let is_data = |cell: &str| WrittenNumber::parse(cell).is_some() || WrittenDate::parse(cell, None).is_some();
+        let is_data = |cell: &str| {
+            WrittenNumber::parse(cell).is_some() || WrittenDate::parse(cell, None).is_some()
+        };
         self.cells.iter().any(|cell| is_data(cell.trim()))
     }
 }
@@ -62,14 +64,30 @@ impl<'a> Sample<'a> {
         let mut separators = Vec::new();
         let fields = Fields::of(text.as_bytes(), &dialect, is_whole, &mut separators);
         let mut lines = Vec::<Line<'a>>::new();
-        for line in fields.lines().filter(|line| !line.clone().all(|field| fields.is_blank(field))).take(SAMPLE_ROWS) {
+        for line in fields
+            .lines()
+            .filter(|line| !line.clone().all(|field| fields.is_blank(field)))
+            .take(SAMPLE_ROWS)
+        {
             let span = fields.span(line.clone());
             let raw = |field| &text[fields.span(field..field + 1)];
             lines.push(Line {
-                next: span.end + if text[span.end..].starts_with("\r\n") { 2 } else { usize::from(span.end < text.len()) },
-                cells: line.clone().take(MOST_COLUMNS + 1).map(|field| dialect.unquote(raw(field)).unwrap_or_default()).collect(),
+                next: span.end
+                    + if text[span.end..].starts_with("\r\n") {
+                        2
+                    } else {
+                        usize::from(span.end < text.len())
+                    },
+                cells: line
+                    .clone()
+                    .take(MOST_COLUMNS + 1)
+                    .map(|field| dialect.unquote(raw(field)).unwrap_or_default())
+                    .collect(),
                 follows_blank_line: lines.last().is_some_and(|last| last.next < span.start),
-                is_padded: line.len() > 1 && line.skip(1).all(|field| raw(field).starts_with(' ') || raw(field).is_empty()),
+                is_padded: line.len() > 1
+                    && line
+                        .skip(1)
+                        .all(|field| raw(field).starts_with(' ') || raw(field).is_empty()),
                 span,
             });
         }
@@ -78,12 +96,15 @@ impl<'a> Sample<'a> {
     }
 
     /// Higher is more like a table: a header of several columns, and rows that fit it.
-    fn rank(&self) -> (bool, usize, bool, std::cmp::Reverse<usize>) {
-        let Some((header, rows)) = self.lines[self.titles..].split_first() else { return Default::default() };
+    fn rank(&self) -> (bool, usize, std::cmp::Reverse<usize>) {
+        let Some((header, rows)) = self.lines[self.titles..].split_first() else {
+            return Default::default();
+        };
         let width = header.cells.len();
-        let fitting = rows.iter().filter(|row| row.cells.len() >= width && row.used() <= width).count();
+        let fitting =
+            rows.iter().filter(|row| row.cells.len() >= width && row.used() <= width).count();
         let percent = (100 * (fitting + 1)) / (rows.len() + 1 + usize::from(self.fault.is_some()));
-        (width > 1 && percent >= 50, percent / 10, width > 2, std::cmp::Reverse(self.titles))
+        (width > 1 && percent >= 50, percent / 10, std::cmp::Reverse(self.titles))
     }
 }
 
@@ -92,26 +113,48 @@ fn count_titles(lines: &[Line<'_>]) -> usize {
     let mut widths = BTreeMap::<usize, usize>::new();
     lines.iter().for_each(|line| *widths.entry(line.cells.len()).or_default() += 1);
     let Some((&usual, _)) = widths.iter().max_by_key(|(_, count)| **count) else { return 0 };
-    let width = lines.iter().filter(|line| line.cells.len() == usual).map(Line::used).max().unwrap_or(0);
+    let width =
+        lines.iter().filter(|line| line.cells.len() == usual).map(Line::used).max().unwrap_or(0);
 
-    let is_narrow = |line: &Line<'_>| line.filled() < width && (line.cells.len() < width || line.filled() <= 2.max(width / 3));
+    let is_narrow = |line: &Line<'_>| {
+        line.filled() < width && (line.cells.len() < width || line.filled() <= 2.max(width / 3))
+    };
     let titles = lines.iter().take(MOST_TITLE_ROWS).take_while(|line| is_narrow(line)).count();
     let Some(header) = lines.get(titles).filter(|_| titles > 0) else { return 0 };
     let looks_like_a_header = !header.has_numbers_or_dates();
     let is_plain = |title: &Line<'_>| match title.cells.len() < width {
-        true => title.filled() * 2 < width || (title.filled() * 2 == width && looks_like_a_header && lines[titles..].iter().any(Line::has_numbers_or_dates)),
+        true => {
+            title.filled() * 2 < width
+                || (title.filled() * 2 == width
+                    && looks_like_a_header
+                    && lines[titles..].iter().any(Line::has_numbers_or_dates))
+        }
         // It may be a header with blank names.
         false => title.filled() * 2 < width && looks_like_a_header && header.filled() == width,
     };
-    if header.follows_blank_line && (looks_like_a_header || width > 2) || lines[..titles].iter().all(is_plain) { titles } else { 0 }
+    if header.follows_blank_line && (looks_like_a_header || width > 2)
+        || lines[..titles].iter().all(is_plain)
+    {
+        titles
+    } else {
+        0
+    }
 }
 
-pub(in crate::read) fn sniff(head: &[u8], is_whole: bool, options: &ReadOptions) -> Result<Sniffed, Fault> {
-    let Some(mut start) = after_lines(head, options.skip.unwrap_or(0)).or(is_whole.then_some(head.len())) else {
+pub(in crate::read) fn sniff(
+    head: &[u8],
+    is_whole: bool,
+    options: &ReadOptions,
+) -> Result<Sniffed, Fault> {
+    let Some(mut start) =
+        after_lines(head, options.skip.unwrap_or(0)).or(is_whole.then_some(head.len()))
+    else {
         return Ok(Sniffed::NeedsMore);
     };
     let mut delimiter = options.delimiter;
-    if let [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', named @ ..=0x7F, b'\r' | b'\n', ..] = head[start..] {
+    if let [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', named @ ..=0x7F, b'\r' | b'\n', ..] =
+        head[start..]
+    {
         delimiter = delimiter.or(Some(named).filter(|named| !b"\"\r\n".contains(named)));
         start += after_lines(&head[start..], 1).unwrap_or(head.len() - start);
     }
@@ -119,14 +162,17 @@ pub(in crate::read) fn sniff(head: &[u8], is_whole: bool, options: &ReadOptions)
     let (text, invalid) = valid_prefix(&head[start..], is_whole);
 
     // Most files show their shape in their first lines, and there may be very many files.
-    let few_lines = after_lines(text.as_bytes(), 2 * SAMPLE_ROWS as u64).map(|end| best_sample(&text[..end], delimiter, false, options));
+    let few_lines = after_lines(text.as_bytes(), 2 * SAMPLE_ROWS as u64)
+        .map(|end| best_sample(&text[..end], delimiter, false, options));
     let sample = few_lines
         .filter(|sample| sample.lines.len() > MOST_TITLE_ROWS)
         .unwrap_or_else(|| best_sample(text, delimiter, is_whole && invalid.is_none(), options));
     let Some(header) = sample.lines.get(sample.titles) else {
         return match sample.fault.or(invalid) {
             Some(fault) => Err(shifted(fault)),
-            None if is_whole => Ok(Sniffed::Found(Box::new(FileInfo::new(Syntax::Csv(sample.dialect))), head.len())),
+            None if is_whole => {
+                Ok(Sniffed::Found(Box::new(FileInfo::new(Syntax::Csv(sample.dialect))), head.len()))
+            }
             None => Ok(Sniffed::NeedsMore),
         };
     };
@@ -134,47 +180,88 @@ pub(in crate::read) fn sniff(head: &[u8], is_whole: bool, options: &ReadOptions)
     let mut file = FileInfo::new(Syntax::Csv(sample.dialect));
     let rows = &sample.lines[sample.titles + usize::from(!options.no_header)..];
     // A delimiter at the end of every line makes no column.
-    let last_is_unused = std::iter::once(header).chain(rows).all(|line| line.used() < header.cells.len());
+    let last_is_unused =
+        std::iter::once(header).chain(rows).all(|line| line.used() < header.cells.len());
     let width = header.cells.len() - usize::from(last_is_unused && !options.no_header);
-    file.columns = column_names(&header.cells[..width], options, &mut file.notes).map_err(|problem| shifted(Fault::new(header.span.start, problem)))?.into();
-    let marks_of = |column: usize| rows.iter().filter_map(move |row| WrittenNumber::parse(row.cells.get(column)?.trim()));
-    file.first_marks = (0..width).map(|column| marks_of(column).fold(Marks::NONE, |marks, number| marks | number.marks)).collect();
+    file.columns = column_names(&header.cells[..width], options, &mut file.notes)
+        .map_err(|problem| shifted(Fault::new(header.span.start, problem)))?
+        .into();
+    let marks_of = |column: usize| {
+        rows.iter().filter_map(move |row| WrittenNumber::parse(row.cells.get(column)?.trim()))
+    };
+    file.first_marks = (0..width)
+        .map(|column| marks_of(column).fold(Marks::NONE, |marks, number| marks | number.marks))
+        .collect();
     if sample.titles > 0 {
         let line = count_lines(&head[..start + header.span.start]) + 1;
         file.notes.push(format!("the table starts at line {line}, and what is above it was skipped as a title (--skip 0 reads it)"));
     }
     file.header = (!options.no_header).then(|| text[header.span.clone()].to_owned());
-    Ok(Sniffed::Found(Box::new(file), start + if options.no_header { header.span.start } else { header.next }))
+    Ok(Sniffed::Found(
+        Box::new(file),
+        start + if options.no_header { header.span.start } else { header.next },
+    ))
 }
 
-fn best_sample<'a>(text: &'a str, delimiter: Option<u8>, is_whole: bool, options: &ReadOptions) -> Sample<'a> {
+fn best_sample<'a>(
+    text: &'a str,
+    delimiter: Option<u8>,
+    is_whole: bool,
+    options: &ReadOptions,
+) -> Sample<'a> {
     let finds_titles = options.skip.is_none() && !options.no_header;
-    let read = |delimiter, is_padded| Sample::read(text, Dialect { delimiter, escape: options.escape, is_padded }, is_whole, finds_titles);
-    let present = DELIMITERS.into_iter().filter(|&byte| byte == b',' || text.as_bytes().contains(&byte));
+    let read = |delimiter, is_padded| {
+        Sample::read(
+            text,
+            Dialect { delimiter, escape: options.escape, is_padded },
+            is_whole,
+            finds_titles,
+        )
+    };
+    let present =
+        DELIMITERS.into_iter().filter(|&byte| byte == b',' || text.as_bytes().contains(&byte));
     let candidates: Vec<_> = delimiter.map_or_else(|| present.collect(), |given| vec![given]);
     let samples = candidates.into_iter().map(|delimiter| {
         let padded = read(delimiter, true);
-        let is_padded = delimiter != b' ' && padded.lines.get(padded.titles..).is_some_and(|lines| !lines.is_empty() && lines.iter().take(2).all(|line| line.is_padded && line.cells.len() > 1));
+        let is_padded = delimiter != b' '
+            && padded.lines.get(padded.titles..).is_some_and(|lines| {
+                !lines.is_empty()
+                    && lines.iter().take(2).all(|line| line.is_padded && line.cells.len() > 1)
+            });
         if is_padded { padded } else { read(delimiter, false) }
     });
     // A header that some delimiter splits is not one column, even if the rows do not fit it.
-    let splits = |sample: &Sample<'_>| sample.lines.get(sample.titles).is_some_and(|header| header.cells.len() > 1);
-    samples.rev().max_by_key(|sample| (splits(sample), sample.rank())).expect("there is always a candidate")
+    let splits = |sample: &Sample<'_>| {
+        sample.lines.get(sample.titles).is_some_and(|header| header.cells.len() > 1)
+    };
+    samples
+        .rev()
+        .max_by_key(|sample| (splits(sample), sample.rank()))
+        .expect("there is always a candidate")
 }
 
 /// The offset after `count` line ends.
 fn after_lines(text: &[u8], count: u64) -> Option<usize> {
-    let mut ends = memchr::memchr2_iter(b'\n', b'\r', text).filter(|&at| text[at] == b'\n' || text.get(at + 1).is_some_and(|&next| next != b'\n'));
+    let mut ends = memchr::memchr2_iter(b'\n', b'\r', text)
+        .filter(|&at| text[at] == b'\n' || text.get(at + 1).is_some_and(|&next| next != b'\n'));
     count.checked_sub(1).map_or(Some(0), |index| Some(ends.nth(index as usize)? + 1))
 }
 
-fn column_names(header: &[Cow<'_, str>], options: &ReadOptions, notes: &mut Vec<String>) -> Result<Vec<String>, String> {
+fn column_names(
+    header: &[Cow<'_, str>],
+    options: &ReadOptions,
+    notes: &mut Vec<String>,
+) -> Result<Vec<String>, String> {
     if header.len() > MOST_COLUMNS {
         return Err(format!("there are more than {MOST_COLUMNS} columns"));
     }
     let given = &options.header_names;
     if !given.is_empty() && given.len() != header.len() {
-        return Err(format!("--header-names has {} names, but there are {} columns", given.len(), header.len()));
+        return Err(format!(
+            "--header-names has {} names, but there are {} columns",
+            given.len(),
+            header.len()
+        ));
     }
     let written = |index: usize| match given.get(index) {
         Some(name) => name.trim(),
@@ -189,8 +276,11 @@ fn column_names(header: &[Cow<'_, str>], options: &ReadOptions, notes: &mut Vec<
             return name.to_owned();
         }
         let stem = if name.is_empty() { format!("column{}", index + 1) } else { name.to_owned() };
-        let mut choices = std::iter::once(stem.clone()).chain((2..).map(|number| format!("{stem}_{number}")));
-        let free = choices.find(|choice| !as_written.contains(&name_key(choice)) && taken.insert(name_key(choice)));
+        let mut choices =
+            std::iter::once(stem.clone()).chain((2..).map(|number| format!("{stem}_{number}")));
+        let free = choices.find(|choice| {
+            !as_written.contains(&name_key(choice)) && taken.insert(name_key(choice))
+        });
         let free = free.expect("there are more choices than columns");
         renamed.push(format!("{name:?} (column {}) is called {free:?}", index + 1));
         free

@@ -26,8 +26,14 @@ pub(super) struct Fields<'a> {
 }
 
 impl<'a> Fields<'a> {
-    pub fn of(text: &'a [u8], dialect: &'a Dialect, is_last: bool, separators: &'a mut Vec<u32>) -> Self {
-        let Tokens { mut count, mut line_end_bytes, mut lines, open_quote, mut fault } = tokenize(text, dialect, separators);
+    pub fn of(
+        text: &'a [u8],
+        dialect: &'a Dialect,
+        is_last: bool,
+        separators: &'a mut Vec<u32>,
+    ) -> Self {
+        let Tokens { mut count, mut line_end_bytes, mut lines, open_quote, mut fault } =
+            tokenize(text, dialect, separators);
         if let Some(quote) = open_quote.filter(|_| is_last && fault.is_none()) {
             fault = Some(Fault::new(quote, "the quote that opens a field here is never closed"));
         }
@@ -42,12 +48,25 @@ impl<'a> Fields<'a> {
                 Some(rest) => rest[0] != dialect.delimiter && rest != b"\r",
             };
             let whole = separators[..count].iter().rposition(ends_line).unwrap_or(0) + 1;
-            line_end_bytes -= separators[whole..count].iter().filter(|&&offset| text[offset as usize] == b'\r').count();
+            line_end_bytes -= separators[whole..count]
+                .iter()
+                .filter(|&&offset| text[offset as usize] == b'\r')
+                .count();
             count = whole;
             end = separators[count - 1].wrapping_add(1) as usize;
-            lines = if fault.is_some() { count_lines(&text[..end]) } else { lines - count_lines(&text[end..]) };
+            lines = if fault.is_some() {
+                count_lines(&text[..end])
+            } else {
+                lines - count_lines(&text[end..])
+            };
         }
-        Self { text, dialect, separators: &separators[..count], line_end_bytes, extent: Extent { end, lines, fault } }
+        Self {
+            text,
+            dialect,
+            separators: &separators[..count],
+            line_end_bytes,
+            extent: Extent { end, lines, fault },
+        }
     }
 
     #[inline(always)]
@@ -69,6 +88,11 @@ impl<'a> Fields<'a> {
         }
     }
 
+    #[inline(never)]
+    pub fn are_blank(&self, mut fields: Range<usize>) -> bool {
+        fields.all(|field| self.is_blank(field))
+    }
+
     /// Each line's fields, blank lines included.
     pub fn lines(&self) -> impl Iterator<Item = Range<usize>> {
         let ends = (1..self.separators.len()).filter(|&separator| self.ends_line(separator));
@@ -78,12 +102,20 @@ impl<'a> Fields<'a> {
     /// Finds the rows of a text in which every line has `width` fields, without a look at each
     /// separator. Gives `false` if it is not such a text.
     fn find_even_rows(&self, width: usize, rows: &mut Vec<u32>) -> bool {
-        let (mut first, mut line_ends, last) = (0, 0, self.separators.len() - 1);
-        while first < last {
-            if self.separators[first + 1] == self.separators[first].wrapping_add(1) && self.ends_line(first + 1) {
+        let Self { text, separators, .. } = *self;
+        let delimiter = self.dialect.delimiter;
+        let (mut first, mut line_ends) = (0, 0);
+        while first + 1 < separators.len() {
+            let lead =
+                text.get(separators[first].wrapping_add(1) as usize).copied().unwrap_or(b'\n');
+            let has_content = lead > b'"' && lead != delimiter;
+            if !has_content && matches!(lead, b'\n' | b'\r') {
                 first += 1;
-            } else if first + width <= last && self.ends_line(first + width) {
-                if !(first..first + width).all(|field| self.is_blank(field)) {
+            } else if separators
+                .get(first + width)
+                .is_some_and(|&end| text.get(end as usize) != Some(&delimiter))
+            {
+                if has_content || !self.are_blank(first..first + width) {
                     rows.push(first as u32);
                 }
                 first += width;
@@ -97,7 +129,9 @@ impl<'a> Fields<'a> {
 
     fn find_rows(&self, width: usize, rows: &mut Vec<u32>, ragged: &mut Vec<Ragged>) {
         for line in self.lines() {
-            let Some(last_used) = line.clone().rposition(|field| !self.is_blank(field)) else { continue };
+            let Some(last_used) = line.clone().rposition(|field| !self.is_blank(field)) else {
+                continue;
+            };
             if line.len() >= width && last_used < width {
                 rows.push(line.start as u32);
             } else {
@@ -108,7 +142,13 @@ impl<'a> Fields<'a> {
     }
 }
 
-pub(in crate::read) fn index(text: &str, dialect: &Dialect, width: usize, is_last: bool, index: &mut Index) -> Extent {
+pub(in crate::read) fn index(
+    text: &str,
+    dialect: &Dialect,
+    width: usize,
+    is_last: bool,
+    index: &mut Index,
+) -> Extent {
     let Index { separators, rows, ragged, .. } = index;
     let fields = Fields::of(text.as_bytes(), dialect, is_last, separators);
     rows.clear();
@@ -122,8 +162,14 @@ pub(in crate::read) fn index(text: &str, dialect: &Dialect, width: usize, is_las
 
 /// A line start from which the rest reads as whole rows. One that is inside quotes rarely does.
 /// The last line that is not blank stays after the cut, so a file's last row is in its last chunk.
-pub(in crate::read) fn likely_record_start(bytes: &[u8], dialect: &Dialect, width: usize) -> Option<usize> {
-    let last_content = bytes.iter().rposition(|&byte| !(byte.is_ascii_whitespace() || byte == dialect.delimiter || byte == b'"'))?;
+pub(in crate::read) fn likely_record_start(
+    bytes: &[u8],
+    dialect: &Dialect,
+    width: usize,
+) -> Option<usize> {
+    let last_content = bytes.iter().rposition(|&byte| {
+        !(byte.is_ascii_whitespace() || byte == dialect.delimiter || byte == b'"')
+    })?;
     let mut starts = memchr::memrchr2_iter(b'\n', b'\r', &bytes[..last_content])
         .map(|line_end| line_end + 1)
         .filter(|&start| !matches!(bytes[start], b'\n' | b'\r'))
@@ -137,5 +183,11 @@ pub(in crate::read) fn likely_record_start(bytes: &[u8], dialect: &Dialect, widt
         fields.extent.fault.is_none() && ragged.is_empty() && rows.len() >= 3
     };
     let near_the_end = |start: &usize| bytes.len() - start < bytes.len() / 8;
-    Some(starts.take(CUTS_TO_TRY).take_while(near_the_end).find(|&start| reads_as_rows(start)).unwrap_or(latest))
+    Some(
+        starts
+            .take(CUTS_TO_TRY)
+            .take_while(near_the_end)
+            .find(|&start| reads_as_rows(start))
+            .unwrap_or(latest),
+    )
 }

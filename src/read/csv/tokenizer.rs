@@ -40,7 +40,8 @@ fn scan<S: Simd>(simd: S, text: &[u8], dialect: &Dialect, separators: &mut Vec<u
     let (mut count, mut line_end_bytes, mut lines, mut after_return) = (1, 0, 0, 0);
     for number in 0..=blocks.len() {
         let block = u8x64::from_slice(simd, blocks.get(number).unwrap_or(&last_block));
-        let (feeds, returns) = (block.simd_eq(b'\n').to_bitmask(), block.simd_eq(b'\r').to_bitmask());
+        let (feeds, returns) =
+            (block.simd_eq(b'\n').to_bitmask(), block.simd_eq(b'\r').to_bitmask());
         let mut found = block.simd_eq(dialect.delimiter).to_bitmask() | feeds | returns;
         lines += u64::from((returns | feeds & !(returns << 1 | after_return)).count_ones());
         after_return = returns >> 63;
@@ -95,7 +96,8 @@ impl Quotes<'_> {
     /// The bytes of the block at `base` that are inside quotes, or after a fault.
     #[inline(always)]
     fn inside(&mut self, base: usize, quotes: u64, separators: u64) -> u64 {
-        let mut inside = [1, 2, 4, 8, 16, 32].into_iter().fold(quotes, |parity, shift| parity ^ parity << shift);
+        let mut inside =
+            [1, 2, 4, 8, 16, 32].into_iter().fold(quotes, |parity, shift| parity ^ parity << shift);
         if self.opened_at.is_some() {
             inside = !inside;
         }
@@ -103,7 +105,8 @@ impl Quotes<'_> {
         let is_separator_at = |offset| u64::from(self.is_separator_or_edge(offset));
         let starts = opening & (separators << 1 | is_separator_at(base.wrapping_sub(1)));
         let ends = closing & (separators >> 1 | is_separator_at(base + BLOCK) << 63);
-        let is_regular = opening == starts | opening & closing << 1 && closing == ends | closing & opening >> 1;
+        let is_regular =
+            opening == starts | opening & closing << 1 && closing == ends | closing & opening >> 1;
         if !is_regular || self.dialect.escape.is_some() || self.resume_at > base {
             return self.walk(base, quotes);
         }
@@ -117,7 +120,9 @@ impl Quotes<'_> {
 
     #[inline(always)]
     fn is_separator_or_edge(&self, offset: usize) -> bool {
-        self.text.get(offset).is_none_or(|&byte| (byte == self.dialect.delimiter) | (byte == b'\n') | (byte == b'\r'))
+        self.text.get(offset).is_none_or(|&byte| {
+            (byte == self.dialect.delimiter) | (byte == b'\n') | (byte == b'\r')
+        })
     }
 
     #[inline(never)]
@@ -152,7 +157,10 @@ impl Quotes<'_> {
     }
 
     fn starts_field(&self, quote: usize) -> bool {
-        let spaces = self.text[..quote].iter().rev().take_while(|&&byte| self.dialect.is_padded && self.is_padding(byte));
+        let spaces = self.text[..quote]
+            .iter()
+            .rev()
+            .take_while(|&&byte| self.dialect.is_padded && self.is_padding(byte));
         self.is_separator_or_edge((quote - spaces.count()).wrapping_sub(1))
     }
 
@@ -162,13 +170,23 @@ impl Quotes<'_> {
     }
 
     fn is_escaped(&self, quote: usize) -> bool {
-        self.text[..quote].iter().rev().take_while(|&&byte| Some(byte) == self.dialect.escape).count() % 2 == 1
+        self.text[..quote]
+            .iter()
+            .rev()
+            .take_while(|&&byte| Some(byte) == self.dialect.escape)
+            .count()
+            % 2
+            == 1
     }
 
     fn problem_after(&self, quote: usize) -> &'static str {
         match self.text[quote - 1] {
-            b'\\' => "text follows the closing quote of a field that starts here: if quotes are written \\\", pass --escape",
-            _ => "text follows the closing quote of a field that starts here: its quote is not closed, or one inside it is not doubled",
+            b'\\' => {
+                "text follows the closing quote of a field that starts here: if quotes are written \\\", pass --escape"
+            }
+            _ => {
+                "text follows the closing quote of a field that starts here: its quote is not closed, or one inside it is not doubled"
+            }
         }
     }
 }

@@ -22,7 +22,10 @@ pub(super) struct Shape {
 
 pub(super) fn starts_like_json(head: &[u8]) -> bool {
     let mut signs = head.iter().copied().filter(|byte| !byte.is_ascii_whitespace());
-    matches!((signs.next(), signs.next()), (Some(b'{'), Some(b'"' | b'}')) | (Some(b'['), Some(b'{' | b']')))
+    matches!(
+        (signs.next(), signs.next()),
+        (Some(b'{'), Some(b'"' | b'}')) | (Some(b'['), Some(b'{' | b']'))
+    )
 }
 
 pub(super) fn sniff(head: &[u8], is_whole: bool) -> Sniffed {
@@ -42,11 +45,17 @@ pub(super) fn sniff(head: &[u8], is_whole: bool) -> Sniffed {
 pub(super) fn likely_record_start(bytes: &[u8], shape: &Shape) -> Option<usize> {
     let follows_a_record = |&brace: &usize| {
         let before = bytes[..brace].trim_ascii_end();
-        let before = if shape.is_array { before.strip_suffix(b",").unwrap_or_default().trim_ascii_end() } else { before };
+        let before = if shape.is_array {
+            before.strip_suffix(b",").unwrap_or_default().trim_ascii_end()
+        } else {
+            before
+        };
         before.ends_with(b"}")
     };
     let starts = || memchr::memrchr_iter(b'{', bytes).take(CUTS_TO_TRY).filter(follows_a_record);
-    starts().find(|&brace| !shape.is_array || bytes[brace..].starts_with(&shape.opening)).or_else(|| starts().next())
+    starts()
+        .find(|&brace| !shape.is_array || bytes[brace..].starts_with(&shape.opening))
+        .or_else(|| starts().next())
 }
 
 /// The value of a string that has been checked.

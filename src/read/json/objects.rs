@@ -32,17 +32,24 @@ struct Reader<'a> {
     last_rows: Vec<usize>,
 }
 
-pub(in crate::read) fn index(text: &str, shape: &Shape, is_last: bool, index: &mut Index) -> Extent {
+pub(in crate::read) fn index(
+    text: &str,
+    shape: &Shape,
+    is_last: bool,
+    index: &mut Index,
+) -> Extent {
     index.rows.clear();
     index.members.clear();
     index.objects.clear();
     index.keys.clear();
     index.ragged.clear();
     let (columns, leads, last_rows) = Default::default();
-    let mut reader = Reader { text, bytes: text.as_bytes(), at: 0, index, columns, leads, last_rows };
+    let mut reader =
+        Reader { text, bytes: text.as_bytes(), at: 0, index, columns, leads, last_rows };
     let (end, fault) = loop {
         reader.skip_space();
-        let (start, members, keys) = (reader.at, reader.index.members.len(), reader.index.keys.len());
+        let (start, members, keys) =
+            (reader.at, reader.index.members.len(), reader.index.keys.len());
         let stop = match reader.record(shape, is_last) {
             Ok(true) => continue,
             Ok(false) => break (text.len(), None),
@@ -52,9 +59,13 @@ pub(in crate::read) fn index(text: &str, shape: &Shape, is_last: bool, index: &m
         reader.index.keys.truncate(keys);
         break match stop {
             Stop::Fault(fault) => (start, Some(fault)),
-            Stop::CutOff if is_last => (start, Some(Fault::new(start, "the file ends before its JSON does"))),
+            Stop::CutOff if is_last => {
+                (start, Some(Fault::new(start, "the file ends before its JSON does")))
+            }
             // Half of a CR LF must stay with the other.
-            Stop::CutOff => (start - usize::from(start == text.len() && text.ends_with('\r')), None),
+            Stop::CutOff => {
+                (start - usize::from(start == text.len() && text.ends_with('\r')), None)
+            }
         };
     };
     Extent { end, lines: count_lines(&text.as_bytes()[..end]), fault }
@@ -95,7 +106,11 @@ impl<'a> Reader<'a> {
             Err(_) if is_last && !shape.is_array => return Ok(false),
             Ok(b']') if shape.is_array => return self.end_of_array(is_last).map(|()| false),
             Ok(b'{') => {}
-            next => return Err(next.map(|_| self.fault("expected a JSON object, which starts with `{`"))?),
+            next => {
+                return Err(
+                    next.map(|_| self.fault("expected a JSON object, which starts with `{`"))?
+                );
+            }
         }
         let first_member = self.index.members.len() as u32;
         self.members()?;
@@ -137,7 +152,10 @@ impl<'a> Reader<'a> {
                 },
             };
             if std::mem::replace(&mut self.last_rows[column as usize], row) == row {
-                return Err(self.fault(format!("the key {:?} appears twice in one object", self.index.keys[column as usize])));
+                return Err(self.fault(format!(
+                    "the key {:?} appears twice in one object",
+                    self.index.keys[column as usize]
+                )));
             }
             let (first, start) = (self.peek()?, self.at);
             self.value(first)?;
@@ -166,7 +184,9 @@ impl<'a> Reader<'a> {
         let column = *self.columns.entry(name_key(&key)).or_insert(next);
         if column == next {
             if self.index.keys.len() == MOST_COLUMNS {
-                return Err(self.fault(format!("there are more than {MOST_COLUMNS} different keys")));
+                return Err(
+                    self.fault(format!("there are more than {MOST_COLUMNS} different keys"))
+                );
             }
             self.index.keys.push(key.trim().to_owned());
             self.last_rows.push(usize::MAX);
@@ -192,7 +212,10 @@ impl<'a> Reader<'a> {
     #[inline(always)]
     fn string(&mut self) -> Result<(), Stop> {
         let rest = &self.bytes[self.at + 1..];
-        let length = rest.iter().position(|&byte| byte == b'"' || byte == b'\\' || byte < b' ').ok_or(Stop::CutOff)?;
+        let length = rest
+            .iter()
+            .position(|&byte| byte == b'"' || byte == b'\\' || byte < b' ')
+            .ok_or(Stop::CutOff)?;
         if rest[length] != b'"' {
             return self.by_serde::<String>();
         }
@@ -202,7 +225,10 @@ impl<'a> Reader<'a> {
 
     #[inline(always)]
     fn digits(&mut self) -> Result<usize, Stop> {
-        let count = self.bytes[self.at..].iter().position(|byte| !byte.is_ascii_digit()).ok_or(Stop::CutOff)?;
+        let count = self.bytes[self.at..]
+            .iter()
+            .position(|byte| !byte.is_ascii_digit())
+            .ok_or(Stop::CutOff)?;
         self.at += count;
         if count == 0 { Err(self.fault("expected a digit")) } else { Ok(count) }
     }
@@ -253,7 +279,10 @@ impl<'a> Reader<'a> {
             // An error on the last byte may only be a number that is cut off.
             Some(Err(error)) if !error.is_eof() && !self.is_at_the_end(&error) => {
                 let message = error.to_string();
-                Err(self.fault(format!("in the value that starts here: {}", message.split(" at line ").next().unwrap_or(&message))))
+                Err(self.fault(format!(
+                    "in the value that starts here: {}",
+                    message.split(" at line ").next().unwrap_or(&message)
+                )))
             }
             _ => Err(Stop::CutOff),
         }

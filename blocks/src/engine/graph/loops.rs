@@ -2,7 +2,7 @@
 
 use super::{Edge, Registry, State, topology::Neighbours};
 use crate::engine::{
-    assembly::Member,
+    assembly::{Counting, Member},
     inbox::{Control, InboxStatus},
 };
 use std::{collections::BTreeSet, sync::Arc};
@@ -68,12 +68,13 @@ impl Loop {
             return false;
         }
         let inboxes = || self.members.iter().flat_map(|member| &member.inboxes);
-        let quiet = |status: &InboxStatus| status.held == status.kept && !status.awaits_senders;
-        let Some(first_look) =
-            inboxes().map(|inbox| Some(inbox.status()).filter(quiet)).collect::<Option<Vec<_>>>()
-        else {
+        let quiet = |status: &InboxStatus| status.held == status.kept;
+        let first_look = inboxes().map(|inbox| Some(inbox.status()).filter(quiet));
+        let Some(first_look) = first_look.collect::<Option<Vec<_>>>() else { return false };
+        // A loop that no link enters is fed from outside, until one of its blocks is completed.
+        if self.entrances.is_empty() && !first_look.iter().any(|status| status.is_closed) {
             return false;
-        };
+        }
         // An item that moved during the first look may have been missed, but shows in a count.
         if inboxes()
             .zip(&first_look)
@@ -81,12 +82,18 @@ impl Loop {
         {
             return false;
         }
-        // A batch in the loop would wait for items that only it can bring about.
-        let mut keepers = inboxes().zip(&first_look).filter(|(_, status)| status.kept > 0);
-        if let Some((keeper, _)) = keepers.next() {
-            keeper.control(Control::Flush);
-            return false;
+        // A batch in the loop would wait for items that only it can bring about. What a join
+        // keeps is waiting for partners, and has none coming.
+        let mut looks = first_look.iter();
+        for member in &self.members {
+            let kept: u64 =
+                looks.by_ref().take(member.inboxes.len()).map(|status| status.kept).sum();
+            if kept > 0 && member.counting != Counting::Tuples {
+                member.inboxes.iter().for_each(|inbox| inbox.control(Control::Flush));
+                return false;
+            }
         }
+        inboxes().for_each(|inbox| inbox.control(Control::Complete));
         self.feedback.iter().for_each(|edge| edge.complete());
         true
     }

@@ -172,7 +172,6 @@ impl Registry {
         state.started = Some(self.lane.now());
         state.members.values().for_each(|member| member.start());
         state.find_loops();
-        self.finish_if_done(&mut state);
         drop(state);
         self.lane.start();
         Ok(())
@@ -182,6 +181,14 @@ impl Registry {
     pub fn is_unstarted(&self) -> bool {
         let state = self.state.lock();
         state.phase == Phase::Building && !state.cancelled
+    }
+
+    /// A graph that was started empty runs on, for blocks to be added, until its end is awaited.
+    pub fn finish_if_empty(&self) {
+        let mut state = self.state.lock();
+        if state.phase == Phase::Running {
+            self.finish_if_done(&mut state);
+        }
     }
 
     /// Settles a block's outcome, and with the last block the graph's.

@@ -54,8 +54,9 @@ impl Registry {
         }
         let error = state.error.get_or_insert(Error::Cancelled).clone();
         state.members.values().for_each(|member| member.cancel(&error));
-        if state.phase == Phase::Building {
-            self.finish_if_done(&mut state);
+        let was_started = state.phase == Phase::Running;
+        self.finish_if_done(&mut state);
+        if !was_started {
             drop(state);
             self.lane.drop_jobs();
         }

@@ -75,6 +75,11 @@ impl<T> Backlog<T> {
         start
     }
 
+    #[inline]
+    pub fn earliest_returned(&self) -> Option<Position> {
+        self.returned.last().map(|(start, _)| *start)
+    }
+
     pub fn give_back(&mut self, start: Position, run: Run<T>) {
         let index = self.returned.partition_point(|(other, _)| *other > start);
         self.returned.insert(index, (start, run));

@@ -75,6 +75,7 @@ pub(crate) struct InboxStatus {
     pub parallelism: usize,
     /// Whether the input is waiting for `complete()`, and not for links.
     pub awaits_senders: bool,
+    pub is_closed: bool,
     pub was_linked: bool,
     pub times: Times,
 }
@@ -130,12 +131,17 @@ impl<T: Send> AnyInbox for Inbox<T> {
             discarded: state.discarded,
             queued: state.backlog.startable() + express,
             held: state.door.held.items + express as u64,
-            kept: state.kept,
+            kept: if self.gathers && state.is_at_rest() {
+                state.door.held.items
+            } else {
+                state.kept
+            },
             running: state.crew.running,
             stalled: state.stalled,
             peak_running: state.crew.peak_running,
             parallelism: state.crew.parallelism,
             awaits_senders: state.door.open_links.is_none() && state.door.closed.is_none(),
+            is_closed: state.door.closed.is_some(),
             was_linked: state.door.open_links.is_some(),
             times: state.timeline.times,
         }

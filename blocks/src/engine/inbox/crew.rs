@@ -1,6 +1,7 @@
 //! Which of a block's workers are running, idle, or on their way.
 
 use super::Wakes;
+use crate::engine::node::Position;
 use std::task::Waker;
 
 /// One worker's standing with its inbox.
@@ -21,7 +22,8 @@ enum Standing {
     /// Woken or newly hired, and sure to ask for work.
     Called,
     Idle,
-    Running,
+    /// On the run that starts at this position, or in a hook.
+    Running(Option<Position>),
     Gone,
 }
 
@@ -29,6 +31,8 @@ pub(super) struct Crew {
     pub parallelism: usize,
     pub paused: bool,
     pub running: usize,
+    /// One more run may start, since those in progress all wait for its results.
+    pub has_spare_place: bool,
     pub peak_running: usize,
     called: usize,
     standings: Vec<Standing>,
@@ -43,6 +47,7 @@ impl Crew {
             parallelism,
             paused: false,
             running: 0,
+            has_spare_place: false,
             peak_running: 0,
             called: 1,
             standings: vec![Standing::Called],
@@ -53,7 +58,19 @@ impl Crew {
     /// How many more runs may start.
     #[inline]
     pub fn free_places(&self) -> usize {
-        if self.paused { 0 } else { self.parallelism.saturating_sub(self.running) }
+        if self.paused {
+            0
+        } else {
+            self.parallelism.saturating_sub(self.running).max(self.has_spare_place.into())
+        }
+    }
+
+    /// Whether every run in progress comes after `position`.
+    pub fn all_run_after(&self, position: Position) -> bool {
+        !self
+            .standings
+            .iter()
+            .any(|standing| matches!(standing, Standing::Running(Some(start)) if *start < position))
     }
 
     /// Whether a new item would have to wake or hire a worker.
@@ -67,15 +84,15 @@ impl Crew {
     pub fn check_in(&mut self, seat: &Seat) {
         match std::mem::replace(&mut self.standings[seat.index], Standing::Gone) {
             Standing::Called => self.called -= 1,
-            Standing::Running => self.running -= 1,
+            Standing::Running(_) => self.running -= 1,
             Standing::Idle => self.idle.retain(|(index, _)| *index != seat.index),
             Standing::Gone => {}
         }
     }
 
     #[inline]
-    pub fn set_running(&mut self, seat: &Seat) {
-        self.standings[seat.index] = Standing::Running;
+    pub fn set_running(&mut self, seat: &Seat, start: Option<Position>) {
+        self.standings[seat.index] = Standing::Running(start);
         self.running += 1;
         self.peak_running = self.peak_running.max(self.running.min(self.parallelism));
     }

@@ -57,13 +57,22 @@ pub(crate) struct InboxOptions<T> {
     pub weigher: Option<Weigher<T>>,
     /// Whether workers need to know when items arrived.
     pub stamps_arrivals: bool,
+    /// Whether the block's job holds items for their partners, as a join does.
+    pub gathers: bool,
     /// Whether the input closes early, at its first item.
     pub takes_only_one: bool,
 }
 
 impl<T> InboxOptions<T> {
     pub fn serial(limit: Limit) -> Self {
-        Self { limit, parallelism: 1, weigher: None, stamps_arrivals: false, takes_only_one: false }
+        Self {
+            limit,
+            parallelism: 1,
+            weigher: None,
+            stamps_arrivals: false,
+            gathers: false,
+            takes_only_one: false,
+        }
     }
 }
 
@@ -74,6 +83,7 @@ pub(crate) struct Inbox<T> {
     pub node: Arc<Node>,
     weigher: Option<Weigher<T>>,
     stamps_arrivals: bool,
+    gathers: bool,
     takes_only_one: bool,
 }
 
@@ -164,6 +174,7 @@ impl<T> Inbox<T> {
             node,
             weigher: options.weigher,
             stamps_arrivals: options.stamps_arrivals,
+            gathers: options.gathers,
             takes_only_one: options.takes_only_one,
         })
     }
@@ -186,6 +197,16 @@ impl<T> Inbox<T> {
     #[inline]
     fn restore_invariants(&self, state: &mut State<T>, wakes: &mut Wakes) {
         let startable = state.backlog.startable();
+        // Workers that wait for room behind an item that was given back must not lock it out.
+        state.crew.has_spare_place = state.stalled > 0
+            && state.stalled >= state.crew.running
+            && state
+                .backlog
+                .earliest_returned()
+                .is_some_and(|start| state.crew.all_run_after(start));
+        if state.reports_quiet && self.gathers {
+            wakes.quiet = state.is_at_rest();
+        }
         if startable > 0 {
             state.crew.call_for(startable, wakes);
             if self.stamps_arrivals && state.oldest_arrival.is_none() {
@@ -241,6 +262,12 @@ impl<T> State<T> {
             && is_stocked
             && (self.door.limit.room(held) as u64) < held.items
             && !node.lane.is_single_threaded()
+    }
+
+    /// Whether no item is on its way through the block.
+    fn is_at_rest(&self) -> bool {
+        let is_queued = self.backlog.startable() + self.express.items.len() > 0;
+        self.crew.running == 0 && !is_queued && self.waiting_outputs <= 0
     }
 
     /// Whether workers are to end, given that no item can start.

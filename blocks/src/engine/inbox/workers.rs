@@ -49,8 +49,10 @@ impl<T> Inbox<T> {
                 state.crew.set_idle(seat, cx.waker());
                 return Poll::Pending;
             };
-            if !matches!(task, Task::End) {
-                state.crew.set_running(seat);
+            match task {
+                Task::Run { start, .. } => state.crew.set_running(seat, Some(start)),
+                Task::Flush(_) => state.crew.set_running(seat, None),
+                Task::End => {}
             }
             if state.is_streaming
                 && run.len() < TRICKLE

@@ -10,6 +10,7 @@ pub(crate) struct CopyToAll {
     outstanding: Run<()>,
     /// How many of those were lost to a stopped target.
     lost: u64,
+    copied: u64,
     takers: Vec<usize>,
 }
 
@@ -24,7 +25,13 @@ impl<T: Clone> Router<T> for CopyToAll {
         let lost = exits.iter_mut().map(|exit| exit.flush(delivery).lost.items).max();
         self.lost += lost.unwrap_or(0);
 
-        let slowest = exits.iter().map(|exit| exit.pending.len()).max().unwrap_or(0);
+        let items_behind = |exit: &mut Exit<T>| {
+            exit.numbers.drain(..exit.numbers.len().saturating_sub(exit.pending.len()));
+            exit.numbers
+                .front()
+                .map_or(exit.pending.len(), |oldest| (self.copied - oldest) as usize)
+        };
+        let slowest = exits.iter_mut().map(items_behind).max().unwrap_or(0);
         let mut gone = Run::default();
         let count = self.outstanding.len().saturating_sub(slowest);
         gone.take_from(&mut self.outstanding, count);
@@ -82,6 +89,12 @@ impl CopyToAll {
             if let Some((original, _)) = ready.pop_sparse() {
                 exits[last].assign(original, load);
             }
+            for &index in &self.takers {
+                if !exits[index].takes_everything() {
+                    exits[index].numbers.push_back(self.copied);
+                }
+            }
+            self.copied += 1;
             self.outstanding.push((), load);
         }
         Ok(())

@@ -11,7 +11,7 @@ use crate::{
     },
 };
 use anyhow::anyhow;
-use std::{mem, sync::Arc, task::Waker};
+use std::{collections::VecDeque, mem, sync::Arc, task::Waker};
 
 pub(crate) type Filter<T> = Box<dyn Fn(&T) -> bool + Send>;
 
@@ -22,6 +22,8 @@ pub(crate) struct Exit<T> {
     quota: u64,
     /// Items that were given to this link and have not crossed it. They still count at the source.
     pub(super) pending: Run<T>,
+    /// For a broadcast, the numbers of the pending items, unless they are simply the latest.
+    pub(super) numbers: VecDeque<u64>,
     pub(super) target: Target<T>,
 }
 
@@ -58,7 +60,14 @@ impl<T> Exit<T> {
     }
 
     fn new(edge: Arc<Edge>, target: Target<T>) -> Self {
-        Self { edge, filter: None, quota: u64::MAX, pending: Run::default(), target }
+        Self {
+            edge,
+            filter: None,
+            quota: u64::MAX,
+            pending: Run::default(),
+            numbers: VecDeque::new(),
+            target,
+        }
     }
 
     pub fn restricted(self, filter: Option<Filter<T>>, limit: Option<u64>) -> Self {
@@ -73,7 +82,12 @@ impl<T> Exit<T> {
     /// Whether every item may go this way, and none is ahead of the next.
     #[inline]
     pub(super) fn is_thoroughfare(&self) -> bool {
-        self.filter.is_none() && self.quota > u64::MAX / 2 && self.pending.is_empty()
+        self.takes_everything() && self.pending.is_empty()
+    }
+
+    #[inline]
+    pub(super) fn takes_everything(&self) -> bool {
+        self.filter.is_none() && self.quota > u64::MAX / 2
     }
 
     /// Whether the link would take `item`, given room. Runs the user's filter.

@@ -2,7 +2,7 @@
 
 use super::{
     Lane,
-    caller::is_outside_runtime_pool,
+    caller::{as_lane, is_outside_runtime_pool},
     lane::Queue,
     spin::{self, Spinner},
     watchdog,
@@ -11,7 +11,10 @@ use std::{
     future::poll_fn,
     sync::{
         Arc,
-        atomic::{AtomicBool, Ordering::Relaxed},
+        atomic::{
+            AtomicBool,
+            Ordering::{Relaxed, SeqCst},
+        },
     },
     task::{Context, Poll, Waker},
     time::Duration,
@@ -86,7 +89,7 @@ impl Driver {
             return;
         }
         let next = || self.has_jobs().then(|| lane.pop_short(&mut lane.queue.lock())).flatten();
-        std::iter::from_fn(next).take(JOBS_PER_TURN).for_each(|job| _ = job.run());
+        as_lane(|| std::iter::from_fn(next).take(JOBS_PER_TURN).for_each(|job| _ = job.run()));
         self.is_in_turn.store(false, Relaxed);
     }
 
@@ -106,7 +109,7 @@ impl Driving {
         let driver = &self.0.driver;
         loop {
             driver.is_in_turn.store(true, Relaxed);
-            let ran_out = self.take_turn();
+            let ran_out = as_lane(|| self.take_turn());
             driver.is_in_turn.store(false, Relaxed);
             if !ran_out {
                 tokio::task::yield_now().await;
@@ -163,7 +166,7 @@ impl Drop for Driving {
     /// A runtime that shuts down drops its tasks, and must not leave anyone waiting on the graph.
     fn drop(&mut self) {
         let lane = &self.0;
-        lane.abandoned.store(true, Relaxed);
+        lane.abandoned.store(true, SeqCst);
         if let Some(graph) = lane.graph.upgrade() {
             graph.cancel();
         }

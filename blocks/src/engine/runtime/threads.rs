@@ -121,6 +121,9 @@ impl Loan {
             job.run();
         }
         BORROWER.set(0);
+        if lane.abandoned.load(SeqCst) {
+            lane.drop_jobs();
+        }
     }
 }
 

@@ -87,3 +87,13 @@ fn senders_that_still_wait_are_refused_as_closed() {
         assert!(matches!(subject.rig.wait(waiting).unwrap().unwrap_err().reason, Refusal::Closed));
     });
 }
+
+#[test]
+fn a_graph_may_start_empty_and_get_its_blocks_later() {
+    let (rig, results) = (millpond_blocks::testkit::Rig::new(), Log::default());
+    rig.start().unwrap();
+    rig.settle();
+    rig.add("source", millpond_blocks::Source::new(1..=3)).then("collect", results.action());
+    rig.outcome().unwrap();
+    assert_eq!(results.get(), [1, 2, 3]);
+}

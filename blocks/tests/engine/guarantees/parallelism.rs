@@ -129,3 +129,24 @@ async fn a_cheap_closure_may_make_blocking_sends() {
     graph.completion().await.unwrap();
     assert_eq!(results.get(), numbers(1..=3000));
 }
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+async fn a_closure_may_begin_to_make_blocking_sends_after_it_has_proved_cheap() {
+    let graph = Graph::new("test");
+    let target = graph.add("target", Script::default().async_transform().capacity(1));
+    let (input, results) = (target.input().clone(), Log::default());
+    target.then("collect", results.action());
+    let pass_on_the_last = move |number| {
+        Ok(if number > 4990 {
+            input.blocking_send(number)?
+        })
+    };
+    let block = graph.add("block", Action::new(pass_on_the_last));
+    graph.start().unwrap();
+    block.send_all(1..=5000).await.unwrap();
+    block.complete();
+    block.completion().await.unwrap();
+    target.complete();
+    graph.completion().await.unwrap();
+    assert_eq!(results.get(), numbers(4991..=5000));
+}

@@ -152,3 +152,17 @@ fn once_4_differs_the_rest_is_taken_and_counted() {
     let once = &rig.outcome().unwrap()["once"];
     assert_eq!((once.accepted, once.done, once.dropped), (5, 1, 4));
 }
+
+#[test]
+fn a_broadcast_keeps_its_capacity_when_filters_split_its_items() {
+    let rig = Rig::new();
+    let broadcast = rig.add("broadcast", Broadcast::new().capacity(4));
+    let _unread = [0, 1, 2].map(|remainder| {
+        let target = rig.add(format!("{remainder}"), Buffer::new().capacity(1));
+        broadcast.link_if(&target, move |number: &u32| number % 3 == remainder);
+        target.receiver()
+    });
+    rig.start().unwrap();
+    assert_eq!(fill(&rig, 100, |number| broadcast.try_send(number).is_ok()), 7);
+    assert_eq!(rig.report()["broadcast"].done, 3);
+}

@@ -1,0 +1,210 @@
+//! Reading a column's numbers and dates, and noting their clues.
+
+use super::{Cell, Clue, Clues, Spelling, Table, clues::MARKS};
+use crate::value::{
+    DateFormat, DateOrder, Decimal, Mark, Marks, Moment, Plain, WrittenDate, WrittenNumber,
+};
+use fearless_simd::{Level, dispatch};
+
+/// What a cell of numbers or dates held.
+pub(crate) enum Reading<T> {
+    Value(T),
+    Gap,
+    Other,
+}
+
+/// Few enough to stay in the nearest cache between being read and being used.
+const STRETCH: usize = 512;
+
+/// Cells that follow each other in a column.
+pub(crate) enum Stretch<'a> {
+    /// Whole numbers of at most eight digits.
+    Wholes(&'a [i64]),
+    Plains(&'a [Plain]),
+    /// One cell of any other kind.
+    Other(Reading<Decimal>),
+}
+
+// These two loops take most of a query's time. They are compiled for the processor's own shifts.
+fn read_wholes(table: &Table<'_>, column: usize, rows: &[u32], into: &mut [i64]) -> usize {
+    dispatch!(Level::new(), _ => table.read_while(column, rows, into, Plain::read_short_whole))
+}
+
+fn read_plains(
+    table: &Table<'_>,
+    column: usize,
+    rows: &[u32],
+    known: Marks,
+    into: &mut [Plain],
+) -> usize {
+    dispatch!(Level::new(), _ => table.read_while(column, rows, into, #[inline(always)] |text, start, end| {
+        Plain::read(text, start, end).filter(|plain| known | plain.marks() == known)
+    }))
+}
+
+/// Reads a column's numbers with one decimal mark.
+pub(crate) struct NumberReader<'a> {
+    spelling: &'a Spelling,
+    mark: Mark,
+    trusts_plain: bool,
+    /// The marks of plain numbers that are already among the clues.
+    plain_marks: Marks,
+    has_seen_plain: bool,
+    pub clues: Clues,
+}
+
+impl<'a> NumberReader<'a> {
+    /// `assumed` holds unless the user has given a mark.
+    pub fn new(spelling: &'a Spelling, assumed: Mark) -> Self {
+        let mark = spelling.mark.unwrap_or(assumed);
+        Self {
+            spelling,
+            mark,
+            trusts_plain: spelling.trusts_plain_numbers(mark),
+            plain_marks: Marks::NONE,
+            has_seen_plain: false,
+            clues: Clues::default(),
+        }
+    }
+
+    /// The quick way, for most cells. Those that it refuses are for [`read`](Self::read).
+    #[inline(always)]
+    pub fn read_plain(&mut self, table: &Table<'_>, cell: Cell<'_>) -> Option<Plain> {
+        let plain = cell.plain_number().filter(|_| self.trusts_plain)?;
+        let marks = plain.marks();
+        if !self.has_seen_plain || self.plain_marks | marks != self.plain_marks {
+            self.note_plain(marks, table, cell);
+        }
+        Some(plain)
+    }
+
+    #[cold]
+    fn note_plain(&mut self, marks: Marks, table: &Table<'_>, cell: Cell<'_>) {
+        (self.has_seen_plain, self.plain_marks) = (true, self.plain_marks | marks);
+        self.note_marks(marks, table, cell);
+        self.clues.note(Clue::Number, table, cell);
+    }
+
+    /// Reads one column of some rows, and gives `visit` each stretch of them and the index of its
+    /// first row, for as long as it gives `true`.
+    #[inline(always)]
+    pub fn read_column(
+        &mut self,
+        table: &Table<'_>,
+        column: usize,
+        rows: &[u32],
+        mut visit: impl FnMut(usize, Stretch<'_>) -> bool,
+    ) {
+        let (mut wholes, mut plains) = ([0; STRETCH], [Plain { mantissa: 0, scale: 0 }; STRETCH]);
+        let (mut index, mut expects_wholes) = (0, true);
+        while index < rows.len() {
+            let next = &rows[index..rows.len().min(index + STRETCH)];
+            let count = match self.trusts_plain && self.has_seen_plain {
+                true if expects_wholes => read_wholes(table, column, next, &mut wholes),
+                true => read_plains(table, column, next, self.plain_marks, &mut plains),
+                false => 0,
+            };
+            let stretch = match count {
+                0 => {
+                    let cell = table.cell(rows[index] as usize, column);
+                    let plain = self.read_plain(table, cell);
+                    expects_wholes &= plain.is_none()
+                        || cell.raw().len() <= 8 && cell.raw().iter().all(u8::is_ascii_digit);
+                    match plain {
+                        Some(plain) => Stretch::Other(Reading::Value(plain.into())),
+                        None if cell.raw().is_empty() => Stretch::Other(Reading::Gap),
+                        None => Stretch::Other(self.read(table, cell)),
+                    }
+                }
+                _ if expects_wholes => Stretch::Wholes(&wholes[..count]),
+                _ => Stretch::Plains(&plains[..count]),
+            };
+            if !visit(index, stretch) {
+                return;
+            }
+            index += count.max(1);
+        }
+    }
+
+    #[inline(never)]
+    pub fn read(&mut self, table: &Table<'_>, cell: Cell<'_>) -> Reading<Decimal> {
+        let text = cell.trimmed();
+        if self.spelling.is_gap(&text) {
+            return Reading::Gap;
+        }
+        let given = self.spelling.mark.filter(|_| !cell.is_json_literal());
+        let Some(number) = WrittenNumber::parse(&text)
+            .filter(|number| given.is_none_or(|mark| !number.marks.rule_out(mark)))
+        else {
+            self.clues.note(Clue::NotANumber, table, cell);
+            return Reading::Other;
+        };
+        self.note_marks(number.marks, table, cell);
+        let clues = [
+            (Clue::Number, !number.looks_like_a_code || cell.is_json_literal()),
+            (Clue::LeadingZero, number.has_leading_zero),
+            (Clue::Exponent, number.has_exponent),
+        ];
+        clues
+            .into_iter()
+            .filter(|(_, applies)| *applies)
+            .for_each(|(clue, _)| self.clues.note(clue, table, cell));
+        Reading::Value(number.value(if cell.is_json_literal() { Mark::Point } else { self.mark }))
+    }
+
+    #[inline(never)]
+    fn note_marks(&mut self, marks: Marks, table: &Table<'_>, cell: Cell<'_>) {
+        if self.spelling.mark.is_none() && !cell.is_json_literal() {
+            MARKS
+                .iter()
+                .filter(|(mark, _)| marks.has(*mark))
+                .for_each(|(_, clue)| self.clues.note(*clue, table, cell));
+        }
+    }
+}
+
+/// Reads a column's dates with one order of day and month.
+pub(crate) struct DateReader<'a> {
+    spelling: &'a Spelling,
+    given: Option<DateOrder>,
+    assumed: DateOrder,
+    pub clues: Clues,
+}
+
+impl<'a> DateReader<'a> {
+    /// `assumed` holds for dates with two readings, unless the user has given an order.
+    pub fn new(spelling: &'a Spelling, assumed: DateOrder) -> Self {
+        let given = match spelling.date_format {
+            Some(DateFormat::Order(order)) => Some(order),
+            _ => None,
+        };
+        Self { spelling, given, assumed, clues: Clues::default() }
+    }
+
+    #[inline]
+    pub fn read(&mut self, table: &Table<'_>, cell: Cell<'_>) -> Reading<Moment> {
+        let text = cell.trimmed();
+        let written = WrittenDate::parse(&text, self.spelling.date_format.as_ref())
+            .filter(|_| !self.spelling.is_declared_null(&text));
+        let order = |date: &WrittenDate| self.given.or(date.proves()).unwrap_or(self.assumed);
+        let Some((date, moment)) = written.and_then(|date| Some((date, date.read(order(&date))?)))
+        else {
+            if self.spelling.is_gap(&text) {
+                return Reading::Gap;
+            }
+            self.clues.note(Clue::NotADate, table, cell);
+            return Reading::Other;
+        };
+        match date.proves() {
+            _ if self.given.is_some() => {}
+            Some(DateOrder::DayFirst) => self.clues.note(Clue::DayFirst, table, cell),
+            Some(DateOrder::MonthFirst) => self.clues.note(Clue::MonthFirst, table, cell),
+            None if date.is_ambiguous() => self.clues.note(Clue::DoubtfulDate, table, cell),
+            None => {}
+        }
+        if date.has_short_year {
+            self.clues.note(Clue::ShortYear, table, cell);
+        }
+        Reading::Value(moment)
+    }
+}

@@ -1,0 +1,175 @@
+use crate::support::{Folder, Run};
+use serde_json::{Value, json};
+
+fn run(content: &str, options: &[&str]) -> Run {
+    let folder = Folder::new();
+    folder.write("in.txt", content);
+    folder.run(&[&["aggregate", "in.txt"], options].concat())
+}
+
+fn groups(content: &str, options: &[&str]) -> Value {
+    serde_json::from_str::<Value>(&run(content, &[options, &["--json"]].concat()).ok()).unwrap()["groups"].take()
+}
+
+/// The sum of column `x`, with all its digits.
+fn sum(content: &str, options: &[&str]) -> String {
+    let output = run(content, &[options, &["--json", "--columns", "x"]].concat()).ok();
+    output.split("\"sum\":").nth(1).unwrap().split(',').next().unwrap().to_owned()
+}
+
+const CARS: &str = "year,price,brand,sold\n2004,10.5,Kia,2023-01-05\n2005,20.25,Audi,2023-02-01 10:00\n2010,NA,Kia,\n2020,4,,2023-03-09\n";
+
+#[test]
+fn the_json_has_every_figure() {
+    let output = run(CARS, &["--where", "year>=2005", "--columns", "PRICE", "--json"]).ok();
+    let figures = r#"{"count":2,"nulls":1,"min":4,"max":20.25,"sum":24.25,"mean":12.125}"#;
+    assert_eq!(
+        output,
+        format!(
+            "{{\"groups\":[{{\"key\":{{}},\"rows\":3,\"columns\":{{\"price\":{figures}}}}}]}}\n"
+        )
+    );
+}
+
+#[test]
+fn the_table_has_every_numeric_column_and_names_the_others() {
+    let run = run(CARS, &[]);
+    assert!(run.stderr.contains(r#"left out as not numeric: "brand" (text), "sold" (text)"#));
+    let table = "\
+column  rows  count  nulls   min    max    sum                mean
+year       4      4      0  2004   2020   8039             2009.75
+price      4      3      1     4  20.25  34.75  11.583333333333334
+";
+    assert_eq!(run.ok(), table);
+}
+
+#[test]
+fn groups_are_sorted_and_numeric_keys_are_numbers() {
+    let keys = |groups: Value| {
+        groups
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|group| json!([group["key"], group["rows"]]))
+            .collect::<Value>()
+    };
+    assert_eq!(
+        keys(groups(CARS, &["--group-by", "brand"])),
+        json!([[{"brand": "Audi"}, 1], [{"brand": "Kia"}, 2], [{"brand": null}, 1]])
+    );
+    let sizes = "size,zip,x\n10,01,1\n9,01,1\n10.0,01,1\nNA,02,1\n";
+    let expected = json!([[{"size": 9, "zip": "01"}, 1], [{"size": 10, "zip": "01"}, 2], [{"size": null, "zip": "02"}, 1]]);
+    assert_eq!(keys(groups(sizes, &["--group-by", "size,zip"])), expected);
+}
+
+#[test]
+fn conditions_compare_numbers_dates_and_text() {
+    let cases: [(&[&str], u64); 9] = [
+        (&["price>10.49"], 2),
+        (&["price != 4"], 2),
+        (&["year>2004", "year<2020"], 2),
+        (&["sold<=2023-02-01"], 2),
+        (&["sold>2023-02-01 09:59"], 2),
+        (&["brand=Kia"], 2),
+        (&["brand<B"], 1),
+        (&["brand="], 1),
+        (&["year='2004.0'"], 0),
+    ];
+    for (conditions, rows) in cases {
+        let options: Vec<_> =
+            conditions.iter().flat_map(|condition| ["--where", condition]).collect();
+        assert_eq!(groups(CARS, &options)[0]["rows"], rows, "{conditions:?}");
+    }
+    run(CARS, &["--where", "brand>3"]).fails_with(&["line 2", "\"Kia\" is not a number"]);
+    run(CARS, &["--where", "year"]).fails_with(&["expected a column"]);
+}
+
+#[test]
+fn sums_are_exact_in_any_chunks() {
+    let cents = format!("x\n{}", "0.10\n".repeat(10_000));
+    let huge = format!("x\n{}0.000000000000000001\n", "999999999999999999\n".repeat(1000));
+    for size in ["50", "1000000"] {
+        assert_eq!(sum(&cents, &["--chunk-size", size]), "1000");
+        assert_eq!(sum(&huge, &["--chunk-size", size]), "999999999999999999000.000000000000000001");
+        assert_eq!(
+            sum("x\n1e30\n1.5e-25\n-1E+30\n", &["--chunk-size", size]),
+            "0.00000000000000000000000015"
+        );
+    }
+}
+
+#[test]
+fn the_decimal_mark_is_settled_by_the_whole_column() {
+    assert_eq!(sum("x;y\n1.234;a\n2,5;b\n", &["--chunk-size", "1"]), "1236.5");
+    assert_eq!(sum("x;y\n1,234;a\n2,5;b\n", &[]), "3.734");
+    assert_eq!(sum("x;y\n1,234;a\n2.5;b\n", &[]), "1236.5");
+    assert_eq!(sum("x;y\n1.234;a\n2,5;b\n", &["--where", "y=a"]), "1234");
+    assert_eq!(sum("x;y\n1.234;a\n2,5;b\n", &["--where", "x>1000"]), "1234");
+    assert_eq!(sum("x;y\n1.234;a\n", &[]), "1.234");
+    run("x;y\n1,234;a\n", &[]).fails_with(&["line 2", "\"1,234\"", "--decimal"]);
+    assert_eq!(sum("x;y\n1,234;a\n", &["--decimal", "x=comma"]), "1.234");
+    run("x;y\n1.5;a\n2,5;b\n", &["--columns", "x"]).fails_with(&[
+        "line 3",
+        "\"2,5\"",
+        "\"1.5\" at in.txt, line 2",
+    ]);
+}
+
+#[test]
+fn the_order_of_day_and_month_is_settled_by_the_whole_column() {
+    let april = ["--where", "day>=2023-04-01", "--where", "day<2023-05-01"];
+    assert_eq!(sum("day,x\n03/04/2023,1\n27/01/2023,2\n04/03/2023,4\n", &april), "1");
+    assert_eq!(sum("day,x\n03/04/2023,1\n01/27/2023,2\n04/03/2023,4\n", &april), "4");
+    run("day,x\n03/04/2023,1\n", &april).fails_with(&["line 2", "--date-format"]);
+    assert_eq!(
+        sum("day,x\n03/04/2023,1\n", &[&april[..], &["--date-format", "dmy"]].concat()),
+        "1"
+    );
+    assert!(run("day,x\n13/04/23,1\n", &april).stderr.contains("two-digit years"));
+}
+
+#[test]
+fn text_in_a_named_column_is_an_error_and_elsewhere_a_reason() {
+    let dirty = "id,x,zip,code\n1,5,00731,12E4\n2,about 7,10001,3E5\n";
+    run(dirty, &["--columns", "x"])
+        .fails_with(&["in.txt, line 3, column \"x\": \"about 7\" is not a number"]);
+    assert_eq!(sum(dirty, &["--null", "x=about 7"]), "5");
+    let run = run(dirty, &["--json"]);
+    assert!(
+        ["\"about 7\" is not a number", "leading zero", "\"code\" (text)"]
+            .iter()
+            .all(|reason| run.stderr.contains(reason))
+    );
+    assert_eq!(run.ok().matches("\"count\"").count(), 1);
+}
+
+#[test]
+fn a_missing_column_or_file_is_named() {
+    run(CARS, &["--columns", "cost"]).fails_with(&["no column \"cost\"", "\"price\""]);
+    run("{\"a\":1}", &["--group-by", "b"]).fails_with(&["no column \"b\""]);
+    Folder::new().run(&["aggregate", "gone.csv"]).fails_with(&["gone.csv", "No such file"]);
+}
+
+#[test]
+fn files_of_both_kinds_and_stdin_are_joined_by_column_name() {
+    let folder = Folder::new();
+    folder.write("in/a.csv", "x,y\n1,10\n");
+    folder.write("in/b.jsonl", "{\"Y\":20}\n{\"y\":30,\"late\":1.234}\n");
+    folder.write("piped", "y;x\n40;2\n");
+    let mut command = folder.command(&["aggregate", "in", "-", "--json"]);
+    let output = Run::from(
+        command.stdin(std::fs::File::open(folder.path("piped")).unwrap()).output().unwrap(),
+    )
+    .ok();
+    let columns = &serde_json::from_str::<Value>(&output).unwrap()["groups"][0]["columns"];
+    assert_eq!(
+        json!([columns["x"]["nulls"], columns["y"]["sum"], columns["late"]["sum"]]),
+        json!([2, 100, 1.234])
+    );
+}
+
+#[test]
+fn control_characters_do_not_reach_the_terminal() {
+    let run = run("na\x1bme,x\n\x1b[2J,1\n", &["--group-by", "na\x1bme"]);
+    assert!(!run.stderr.contains('\x1b') && run.ok().contains("\\u{1b}[2J"));
+}

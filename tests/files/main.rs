@@ -1,0 +1,9 @@
+//! The blocks that read and write files.
+
+mod differential;
+mod json;
+mod mutations;
+mod records;
+mod shapes;
+mod support;
+mod writing;
