@@ -7,6 +7,10 @@ pub use millpond_blocks::*;
 
 #[cfg(feature = "aggregate")]
 pub mod aggregate;
+#[cfg(feature = "load")]
+pub mod db;
+#[cfg(feature = "load")]
+pub mod load;
 #[cfg(feature = "files")]
 pub mod read;
 #[cfg(feature = "sync")]

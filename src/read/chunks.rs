@@ -161,6 +161,17 @@ impl OpenFile {
     }
 }
 
+impl Files {
+    /// What the start of each file says of it. A stream must have been [spooled](Self::spooled).
+    pub(crate) fn heads(&self) -> Result<Vec<Arc<FileInfo>>> {
+        self.list()?
+            .iter()
+            .enumerate()
+            .map(|(number, origin)| Ok(OpenFile::new(origin, number, &self.options)?.info))
+            .collect()
+    }
+}
+
 pub(super) fn too_long() -> String {
     format!(
         "the record that starts here is longer than {} MiB: a quote may not be closed",

@@ -11,6 +11,9 @@ pub(crate) enum Clue {
     Number,
     LeadingZero,
     Exponent,
+    Grouping,
+    /// Decimals after what can only be a decimal comma.
+    CommaDecimals,
     Point,
     Comma,
     DoubtfulPoint,

@@ -99,6 +99,11 @@ impl Files {
         Self { origins: origins.into_iter().collect(), options: ReadOptions::default() }
     }
 
+    /// The origins as they were given, or after [`spooled`](Self::spooled), the single files.
+    pub fn origins(&self) -> &[Origin] {
+        &self.origins
+    }
+
     /// Reads the files with these options.
     pub fn with(self, options: ReadOptions) -> Self {
         Self { options, ..self }

@@ -43,6 +43,7 @@ pub use files::{Files, Origin};
 pub use layout::FileInfo;
 pub(crate) use options::{Spelling, name_key};
 pub(crate) use readers::{DateReader, NumberReader, Reading, Stretch};
+pub(crate) use scan::with_json;
 
 pub use options::{ForColumn, Format, ReadOptions, TotalsRow};
 pub use records::{Located, Row};

@@ -144,6 +144,8 @@ impl<'a> NumberReader<'a> {
             (Clue::Number, !number.looks_like_a_code || cell.is_json_literal()),
             (Clue::LeadingZero, number.has_leading_zero),
             (Clue::Exponent, number.has_exponent),
+            (Clue::Grouping, number.has_groups),
+            (Clue::CommaDecimals, number.marks == Marks::COMMA && text.contains(',')),
         ];
         clues
             .into_iter()

@@ -63,6 +63,21 @@ impl Files {
     }
 }
 
+/// Gives `digest` the rows of some JSON that is in memory.
+pub(crate) fn with_json<T>(
+    name: &str,
+    json: &str,
+    digest: impl FnOnce(&Table<'_>) -> T,
+) -> Result<Part<T>> {
+    let (mut file, mut index) =
+        (FileInfo::new(super::layout::Syntax::Json(Default::default())), Index::default());
+    file.name = name.into();
+    let extent = file.syntax.index(json, 0, true, &mut index);
+    extent.fault.map_or(Ok(()), |fault| Err(anyhow::anyhow!(fault.problem)))?;
+    let value = digest(&Table { text: json, file: &file, index: &index });
+    Ok(Part { file: Arc::new(file), first_line: 1, is_last: true, value })
+}
+
 struct Scan<F> {
     files: Files,
     digest: F,

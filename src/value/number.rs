@@ -120,6 +120,29 @@ impl Decimal {
         }
     }
 
+    /// How many digits it has, from the first that is not 0.
+    pub fn digits(&self) -> u32 {
+        match &self.0 {
+            Size::Small { mantissa, .. } => {
+                mantissa.unsigned_abs().checked_ilog10().unwrap_or(0) + 1
+            }
+            Size::Large(number) => number.digits() as u32,
+        }
+    }
+
+    /// How many decimals it was written with. It is negative for `1e3`.
+    pub fn decimals(&self) -> i64 {
+        match &self.0 {
+            Size::Small { scale, .. } => (*scale).into(),
+            Size::Large(number) => number.fractional_digit_count(),
+        }
+    }
+
+    /// Whether it is 0.
+    pub fn is_zero(&self) -> bool {
+        matches!(self.0, Size::Small { mantissa: 0, .. })
+    }
+
     /// The number, if it is whole and fits 64 bits.
     pub fn to_i64(&self) -> Option<i64> {
         match self.0 {
@@ -138,7 +161,21 @@ impl Decimal {
             {
                 mantissa as f64 / super::POWERS_OF_TEN[scale as usize] as f64
             }
-            _ => self.to_string().parse().expect("plain digits are a number"),
+            Size::Small { mantissa, scale } => {
+                let mut text = [0; 40];
+                let mut rest = &mut text[..];
+                for piece in
+                    [itoa::Buffer::new().format(mantissa), "e", itoa::Buffer::new().format(-scale)]
+                {
+                    _ = std::io::Write::write_all(&mut rest, piece.as_bytes());
+                }
+                let length = 40 - rest.len();
+                str::from_utf8(&text[..length])
+                    .ok()
+                    .and_then(|text| text.parse().ok())
+                    .expect("digits and an exponent are a number")
+            }
+            Size::Large(_) => self.to_string().parse().expect("plain digits are a number"),
         }
     }
 
@@ -242,8 +279,10 @@ pub struct WrittenNumber {
     value: Decimal,
     /// What the spelling says of the decimal mark.
     pub marks: Marks,
-    /// As in `00731`, which is more likely a code.
+    /// As in `00731` or `+4930123456`, which are more likely codes.
     pub has_leading_zero: bool,
+    /// As in `1,234.5`, and perhaps in `1,234`.
+    pub has_groups: bool,
     /// As in `1.5e3`.
     pub has_exponent: bool,
     /// As in `12E4`, which may be a code.
@@ -291,7 +330,9 @@ impl WrittenNumber {
         Some(Self {
             value,
             marks,
-            has_leading_zero: whole.len() > 1 && whole.starts_with('0'),
+            has_leading_zero: (whole.len() > 1 && whole.starts_with('0'))
+                || (text.starts_with('+') && text.len() > 9 && are_digits(unsigned)),
+            has_groups: !are_digits(whole) || marks == Marks::DOUBTFUL_COMMA,
             has_exponent: exponent.is_some(),
             looks_like_a_code: exponent.is_some_and(are_digits)
                 && are_digits(body)

@@ -1,6 +1,7 @@
 //! The `millpond` command.
 
 mod aggregate;
+mod load;
 mod progress;
 mod sync;
 
@@ -30,6 +31,7 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     Sync(sync::Arguments),
+    Load(Box<load::Arguments>),
     Aggregate(Box<aggregate::Arguments>),
 }
 
@@ -38,12 +40,17 @@ fn note(text: &str) {
     _ = writeln!(io::stderr(), "note: {}", millpond::printable(text));
 }
 
+fn complain(error: &anyhow::Error) {
+    _ = writeln!(io::stderr(), "error: {}", millpond::printable(&format!("{error:#}")));
+}
+
 #[tokio::main]
 async fn main() {
     let arguments = Arguments::parse();
     tracing_subscriber::fmt().with_max_level(arguments.log).with_writer(io::stderr).init();
     let outcome = match arguments.command {
         Command::Sync(arguments) => sync::run(arguments).await,
+        Command::Load(arguments) => load::run(*arguments).await,
         Command::Aggregate(arguments) => aggregate::run(*arguments).await,
     };
     let code = outcome.unwrap_or_else(|error| {
@@ -54,7 +61,7 @@ async fn main() {
         {
             return SUCCESS;
         }
-        _ = writeln!(io::stderr(), "error: {}", millpond::printable(&format!("{error:#}")));
+        complain(&error);
         FAILURE
     });
     // A runtime that shut down would wait for a thread that is still reading a silent pipe.

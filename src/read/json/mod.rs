@@ -13,7 +13,7 @@ use std::borrow::Cow;
 /// How many opening braces, back from the end of a chunk, are tried as the place to cut it.
 const CUTS_TO_TRY: usize = 2000;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Shape {
     is_array: bool,
     /// How the first record begins, up to the end of its first key. Nested objects rarely do.

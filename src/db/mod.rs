@@ -1,0 +1,194 @@
+//! Databases: what the loader needs of one, and SQLite and PostgreSQL as implementations.
+//!
+//! A database is a [`Server`] and its [`Connection`]s. Nothing outside its own folder knows its
+//! dialect. All calls block, so make them from a blocking thread of a tokio runtime.
+
+mod pool;
+mod postgres;
+mod rows;
+mod schema;
+mod sqlite;
+mod target;
+
+pub(crate) use pool::Pool;
+pub(crate) use rows::{RowWriter, SpillFile};
+
+pub use rows::{Row, Rows, Value};
+pub use schema::{Column, Kind, NewColumn, NewType, Schema, TableName, Zone};
+pub use target::Target;
+
+use anyhow::Result;
+
+/// What stands for a partition's name in a database's or a table's.
+pub const PARTITION: &str = "{partition}";
+
+/// Marks an error after which the same work may well succeed, such as a lost connection.
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+#[error("the database is unavailable for now")]
+pub struct Transient;
+
+/// Marks an error that some row's values caused, such as a broken constraint.
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+#[error("the database refused a row")]
+pub struct RowRefused;
+
+/// How a kind of database differs, where the loader has to know.
+#[derive(Clone, Copy, Debug)]
+pub struct Traits {
+    /// Its name, for people.
+    pub name: &'static str,
+    /// The most bytes in the name of a table or a column.
+    pub longest_name: usize,
+    /// Whether dates, times and decimals are given to it as text and floats.
+    pub is_loosely_typed: bool,
+    /// Whether text may hold the NUL character.
+    pub allows_nul: bool,
+    /// Whether one database takes only one writer at a time.
+    pub has_one_writer: bool,
+}
+
+/// A place that has databases: a server, or a file system.
+pub trait Server: Send + Sync {
+    /// How it differs from others.
+    fn traits(&self) -> Traits;
+
+    /// A database's name for messages, with no secret in it.
+    fn describe(&self, database: &str) -> String;
+
+    /// Connects to a database, or gives `None` if there is none of that name.
+    fn connect(&self, database: &str) -> Result<Option<Box<dyn Connection>>>;
+
+    /// Creates a database unless it is there, and connects to it.
+    fn create(&self, database: &str) -> Result<Box<dyn Connection>>;
+
+    /// Connects to somewhere to try out DDL in a transaction that will be taken back.
+    fn scratch(&self) -> Result<Box<dyn Connection>>;
+
+    /// Databases whose names may fit `pattern`, which has [`PARTITION`] in it.
+    fn databases_like(&self, pattern: &str) -> Result<Vec<String>>;
+
+    /// Waits until no other process holds the lock for `table` of `database`, and takes it until
+    /// the result is dropped. It calls `on_wait` first if it has to wait.
+    fn lock(&self, database: &str, table: &str, on_wait: &dyn Fn())
+    -> Result<Box<dyn Send + Sync>>;
+
+    /// Reads a table's name as a user wrote it.
+    fn parse_table_name(&self, name: &str) -> TableName;
+
+    /// The column that stands for a type in a new table.
+    fn column_for(&self, column: &NewColumn) -> Column;
+
+    /// A name as SQL, whatever characters it has.
+    fn quote(&self, name: &str) -> String {
+        quote(name)
+    }
+
+    /// A table's name as SQL.
+    fn quote_table(&self, table: &TableName) -> String {
+        quote_table(table)
+    }
+
+    /// The statement that creates a table, with a unique `key` unless that is empty.
+    fn create_table(&self, table: &TableName, columns: &[Column], key: &[String]) -> String {
+        let define = |column: &Column| {
+            let not_null = if column.is_nullable { "" } else { " NOT NULL" };
+            format!("{} {}{not_null}", self.quote(&column.name), column.declared)
+        };
+        let key_names: Vec<_> = key.iter().map(|name| self.quote(name)).collect();
+        let unique = (!key.is_empty()).then(|| format!("UNIQUE ({})", key_names.join(", ")));
+        let lines: Vec<_> = columns.iter().map(define).chain(unique).collect();
+        format!("CREATE TABLE {} (\n    {}\n)", self.quote_table(table), lines.join(",\n    "))
+    }
+}
+
+/// Rows to put into a table.
+#[derive(Clone, Copy)]
+pub struct Insert<'a> {
+    /// The table.
+    pub table: &'a TableName,
+    /// The column of each of a row's values.
+    pub columns: &'a [&'a Column],
+    /// For an upsert, the columns of the key. The last row with a key wins.
+    pub key: &'a [String],
+    /// The rows, which can be read more than once.
+    pub rows: &'a Rows,
+    /// How many of the first rows to insert.
+    pub count: usize,
+}
+
+/// An index that enforces nothing, and so can be set aside during a load.
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+pub struct OptionalIndex {
+    /// Its name.
+    pub name: String,
+    /// The statement that sets it aside.
+    pub set_aside: String,
+    /// The statement that brings it back. It does nothing if the index is there.
+    pub restore: String,
+}
+
+/// A connection to one database.
+pub trait Connection: Send {
+    /// Runs statements that have no parameters.
+    fn execute(&mut self, sql: &str) -> Result<()>;
+
+    /// Runs one statement with text for `$1`, `$2` and so on, and gives its rows, which must be text.
+    fn query(&mut self, sql: &str, parameters: &[&str]) -> Result<Vec<Vec<String>>>;
+
+    /// Begins a transaction that will write. `COMMIT` and `ROLLBACK` end it.
+    fn begin(&mut self) -> Result<()>;
+
+    /// A table's true name and its columns, or `None` if there is no such table.
+    fn schema(&mut self, table: &TableName) -> Result<Option<Schema>>;
+
+    /// The names of the tables in the same schema as `table`.
+    fn tables_beside(&mut self, table: &TableName) -> Result<Vec<String>>;
+
+    /// A table's indexes that enforce nothing.
+    fn optional_indexes(&mut self, table: &TableName) -> Result<Vec<OptionalIndex>>;
+
+    /// Empties a table inside a transaction, while readers still see its rows.
+    fn delete_all(&mut self, table: &TableName) -> Result<()> {
+        self.execute(&format!("DELETE FROM {}", quote_table(table)))
+    }
+
+    /// Inserts rows in bulk, inside a transaction.
+    fn insert(&mut self, insert: Insert<'_>) -> Result<()>;
+}
+
+impl dyn Connection + '_ {
+    /// Commits what `work` does, or if it fails, none of it.
+    pub(crate) fn in_transaction<T>(
+        &mut self,
+        work: impl FnOnce(&mut dyn Connection) -> Result<T>,
+    ) -> Result<T> {
+        self.begin()?;
+        let result = work(self).and_then(|value| self.execute("COMMIT").map(|()| value));
+        result.inspect_err(|_| _ = self.execute("ROLLBACK"))
+    }
+}
+
+/// A name in standard SQL's quotes.
+fn quote(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
+}
+
+fn quote_table(table: &TableName) -> String {
+    table.schema.iter().map(|schema| quote(schema) + ".").chain([quote(&table.name)]).collect()
+}
+
+fn quote_list<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
+    names.into_iter().map(|name| quote(name)).collect::<Vec<_>>().join(", ")
+}
+
+/// The clause that makes an `INSERT` an upsert, in SQLite and PostgreSQL alike.
+fn on_conflict(insert: &Insert<'_>) -> String {
+    let others = insert.columns.iter().filter(|column| !insert.key.contains(&column.name));
+    let updates: Vec<_> =
+        others.map(|column| format!("{0} = excluded.{0}", quote(&column.name))).collect();
+    match (quote_list(insert.key), updates.join(", ")) {
+        (key, _) if key.is_empty() => String::new(),
+        (key, updates) if updates.is_empty() => format!(" ON CONFLICT ({key}) DO NOTHING"),
+        (key, updates) => format!(" ON CONFLICT ({key}) DO UPDATE SET {updates}"),
+    }
+}

@@ -1,0 +1,185 @@
+use super::{
+    copy::{self, Wire},
+    types,
+};
+use crate::db::{
+    Column, Connection, Insert, OptionalIndex, RowRefused, Schema, TableName, Transient,
+    on_conflict, quote_list, quote_table,
+};
+use anyhow::{Result, anyhow};
+use futures::SinkExt;
+use std::{io::Cursor, pin::pin};
+use tokio::runtime::Handle;
+use tokio_postgres::types::{ToSql, Type};
+
+const COPY_MESSAGE: usize = 512 << 10;
+
+/// Lost connections, a server that is starting or stopping or has no slot, and lost races.
+const TRANSIENT_CODES: [&str; 9] =
+    ["08", "40001", "40P01", "53300", "55P03", "57P01", "57P02", "57P03", "57P05"];
+/// Bad data, and broken constraints.
+const REFUSAL_CODES: [&str; 2] = ["22", "23"];
+
+pub(super) struct Client {
+    client: tokio_postgres::Client,
+    runtime: Handle,
+}
+
+pub(super) fn classify(error: tokio_postgres::Error) -> anyhow::Error {
+    let Some(refusal) = error.as_db_error() else {
+        let is_lost = error.is_closed()
+            || std::error::Error::source(&error).is_some_and(|cause| cause.is::<std::io::Error>());
+        return if is_lost { anyhow!(error).context(Transient) } else { error.into() };
+    };
+    let message = anyhow!(
+        "{}{}",
+        refusal.message(),
+        refusal.detail().map(|detail| format!(": {detail}")).unwrap_or_default()
+    );
+    let is_among =
+        |codes: &[&str]| codes.iter().any(|code| refusal.code().code().starts_with(code));
+    match () {
+        () if is_among(&TRANSIENT_CODES) => message.context(Transient),
+        () if is_among(&REFUSAL_CODES) => message.context(RowRefused),
+        () => message,
+    }
+}
+
+impl Client {
+    pub fn new(client: tokio_postgres::Client, runtime: Handle) -> Self {
+        Self { client, runtime }
+    }
+
+    fn copy(&self, table: &str, insert: &Insert<'_>) -> Result<()> {
+        let wires: Option<Vec<_>> = insert.columns.iter().map(|column| Wire::of(column)).collect();
+        let (columns, format) = (
+            quote_list(insert.columns.iter().map(|column| &column.name)),
+            if wires.is_some() { "binary" } else { "text" },
+        );
+        let statement = format!("COPY {table} ({columns}) FROM STDIN (FORMAT {format})");
+        let mut sink =
+            pin!(self.runtime.block_on(self.client.copy_in(&statement)).map_err(classify)?);
+        let new_message = || Vec::with_capacity(COPY_MESSAGE + COPY_MESSAGE / 8);
+        let mut send = |message: &mut Vec<u8>| {
+            let message = Cursor::new(std::mem::replace(message, new_message()));
+            self.runtime.block_on(sink.send(message)).map_err(classify)
+        };
+
+        let mut message = new_message();
+        message.extend(wires.iter().flat_map(|_| copy::BINARY_HEADER));
+        insert.rows.for_each(insert.count, |row| {
+            match &wires {
+                Some(wires) => copy::write_binary(row, wires, &mut message),
+                None => copy::write_text(row, insert.columns, &mut message)?,
+            }
+            if message.len() >= COPY_MESSAGE { send(&mut message) } else { Ok(()) }
+        })?;
+        message.extend(wires.iter().flat_map(|_| copy::BINARY_TRAILER));
+        send(&mut message)?;
+        self.runtime.block_on(sink.finish()).map(drop).map_err(classify)
+    }
+}
+
+impl Connection for Client {
+    fn execute(&mut self, sql: &str) -> Result<()> {
+        self.runtime.block_on(self.client.batch_execute(sql)).map_err(classify)
+    }
+
+    fn query(&mut self, sql: &str, parameters: &[&str]) -> Result<Vec<Vec<String>>> {
+        let parameters: Vec<_> =
+            parameters.iter().map(|text| (text as &(dyn ToSql + Sync), Type::TEXT)).collect();
+        let rows =
+            self.runtime.block_on(self.client.query_typed(sql, &parameters)).map_err(classify)?;
+        rows.iter()
+            .map(|row| (0..row.len()).map(|column| Ok(row.try_get(column)?)).collect())
+            .collect()
+    }
+
+    fn begin(&mut self) -> Result<()> {
+        self.execute("BEGIN ISOLATION LEVEL READ COMMITTED")
+    }
+
+    fn schema(&mut self, table: &TableName) -> Result<Option<Schema>> {
+        // A name that was never quoted is in lower case.
+        let folded = TableName {
+            schema: table.schema.as_ref().map(|schema| schema.to_lowercase()),
+            name: table.name.to_lowercase(),
+        };
+        let find = "SELECT c.oid::text, nspname::text, relname::text FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+                    WHERE c.oid = coalesce(to_regclass($1), to_regclass($2))";
+        let Some([id, schema, name]) = self
+            .query(find, &[&quote_table(table), &quote_table(&folded)])?
+            .pop()
+            .and_then(|row| <[_; 3]>::try_from(row).ok())
+        else {
+            return Ok(None);
+        };
+        let columns = self.query(
+            "SELECT attname::text, format_type(atttypid, atttypmod), attnotnull::text, (atthasdef OR attidentity <> '')::text
+             FROM pg_attribute WHERE attrelid = $1::oid AND attnum > 0 AND NOT attisdropped AND attgenerated = '' ORDER BY attnum",
+            &[&id],
+        )?;
+        let column = |row: Vec<String>| Column {
+            name: row[0].clone(),
+            declared: row[1].clone(),
+            kind: types::kind_of(&row[1]),
+            is_nullable: row[2] == "false",
+            has_default: row[3] == "true",
+        };
+        let keys = self.query(
+            "SELECT indexrelid::text, attname::text FROM pg_index
+             JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY (indkey[0:indnkeyatts - 1])
+             WHERE indrelid = $1::oid AND indisunique AND indpred IS NULL AND indexprs IS NULL ORDER BY indexrelid, attnum",
+            &[&id],
+        )?;
+        Ok(Some(Schema {
+            table: TableName { schema: Some(schema), name },
+            columns: columns.into_iter().map(column).collect(),
+            unique_keys: keys
+                .chunk_by(|a, b| a[0] == b[0])
+                .map(|key| key.iter().map(|row| row[1].clone()).collect())
+                .collect(),
+        }))
+    }
+
+    fn tables_beside(&mut self, table: &TableName) -> Result<Vec<String>> {
+        let sql = "SELECT tablename::text FROM pg_tables WHERE schemaname = coalesce(nullif($1, ''), current_schema())";
+        Ok(self.query(sql, &[table.schema.as_deref().unwrap_or_default()])?.concat())
+    }
+
+    fn optional_indexes(&mut self, table: &TableName) -> Result<Vec<OptionalIndex>> {
+        // An index of a partitioned table, or of one of its parts, cannot be made again by one statement.
+        let sql = "SELECT relname::text, pg_get_indexdef(indexrelid) FROM pg_index JOIN pg_class ON oid = indexrelid
+                   WHERE indrelid = to_regclass($1) AND NOT (indisunique OR indisexclusion OR relispartition) AND relkind = 'i'";
+        let index = |row: Vec<String>| OptionalIndex {
+            set_aside: format!(
+                "DROP INDEX {}",
+                quote_table(&TableName { schema: table.schema.clone(), name: row[0].clone() })
+            ),
+            restore: row[1].replacen("CREATE INDEX", "CREATE INDEX IF NOT EXISTS", 1),
+            name: row[0].clone(),
+        };
+        Ok(self.query(sql, &[&quote_table(table)])?.into_iter().map(index).collect())
+    }
+
+    fn insert(&mut self, insert: Insert<'_>) -> Result<()> {
+        let table = quote_table(insert.table);
+        if insert.key.is_empty() {
+            return self.copy(&table, &insert);
+        }
+        // COPY cannot upsert, and one INSERT cannot change a row twice.
+        let (columns, key) =
+            (quote_list(insert.columns.iter().map(|column| &column.name)), quote_list(insert.key));
+        self.execute(&format!(
+            "CREATE TEMPORARY TABLE millpond_batch AS SELECT {columns} FROM {table} WITH NO DATA;
+             ALTER TABLE pg_temp.millpond_batch ADD millpond_order bigint GENERATED ALWAYS AS IDENTITY (CACHE 10000)"
+        ))?;
+        self.copy("pg_temp.millpond_batch", &insert)?;
+        self.execute(&format!(
+            "INSERT INTO {table} ({columns}) OVERRIDING SYSTEM VALUE
+             SELECT DISTINCT ON ({key}) {columns} FROM pg_temp.millpond_batch ORDER BY {key}, millpond_order DESC{};
+             DROP TABLE pg_temp.millpond_batch",
+            on_conflict(&insert)
+        ))
+    }
+}

@@ -1,0 +1,165 @@
+use super::types;
+use crate::db::{
+    Connection, Insert, OptionalIndex, RowRefused, Schema, TableName, Transient, Value,
+    on_conflict, quote, quote_list,
+};
+use anyhow::Result;
+use rusqlite::{ErrorCode, OpenFlags, params_from_iter, types::ValueRef};
+use std::{path::Path, time::Duration};
+
+/// How long each attempt waits for another writer.
+const LOCK_PATIENCE: Duration = Duration::from_secs(60);
+
+/// Several rows in each statement share the cost of starting it. More only lengthen its program.
+const VALUES_PER_STATEMENT: usize = 1024;
+
+/// Large pages make fewer, larger writes. The log lets readers go on while a load runs.
+const NEW_FILE: &str = "PRAGMA page_size = 32768; PRAGMA journal_mode = WAL;";
+
+pub(super) struct Sqlite3(rusqlite::Connection);
+
+fn classify(error: rusqlite::Error) -> anyhow::Error {
+    let code = error.sqlite_error_code();
+    // Its source repeats it, in a code.
+    let error = anyhow::anyhow!("{error}");
+    match code {
+        Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => error.context(Transient),
+        Some(ErrorCode::ConstraintViolation | ErrorCode::TypeMismatch | ErrorCode::TooBig) => {
+            error.context(RowRefused)
+        }
+        _ => error,
+    }
+}
+
+impl Sqlite3 {
+    pub fn open(path: &Path) -> Result<Self> {
+        Self::open_with(path, OpenFlags::empty())
+    }
+
+    pub fn create(path: &Path) -> Result<Self> {
+        let mut connection = Self::open_with(path, OpenFlags::SQLITE_OPEN_CREATE)?;
+        if path.metadata()?.len() == 0 {
+            connection.execute(NEW_FILE)?;
+        }
+        Ok(connection)
+    }
+
+    pub fn in_memory() -> Result<Self> {
+        Ok(Self(rusqlite::Connection::open_in_memory()?))
+    }
+
+    fn open_with(path: &Path, flags: OpenFlags) -> Result<Self> {
+        // An absolute path is never taken for a URI or for `:memory:`.
+        let flags = flags | OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let connection = rusqlite::Connection::open_with_flags(std::path::absolute(path)?, flags)
+            .map_err(classify)?;
+        connection.busy_timeout(LOCK_PATIENCE).map_err(classify)?;
+        Ok(Self(connection))
+    }
+
+    fn insert_statement(insert: &Insert<'_>, rows: usize) -> String {
+        let row = format!("({})", vec!["?"; insert.columns.len()].join(","));
+        let columns = quote_list(insert.columns.iter().map(|column| &column.name));
+        format!(
+            "INSERT INTO {} ({columns}) VALUES {}{}",
+            quote(&insert.table.name),
+            vec![row; rows].join(","),
+            on_conflict(insert)
+        )
+    }
+}
+
+impl Connection for Sqlite3 {
+    fn execute(&mut self, sql: &str) -> Result<()> {
+        self.0.execute_batch(sql).map_err(classify)
+    }
+
+    fn query(&mut self, sql: &str, parameters: &[&str]) -> Result<Vec<Vec<String>>> {
+        let mut statement = self.0.prepare_cached(sql).map_err(classify)?;
+        let width = statement.column_count();
+        let rows = statement.query_map(params_from_iter(parameters), |row| {
+            (0..width).map(|column| row.get(column)).collect()
+        });
+        rows.and_then(Iterator::collect).map_err(classify)
+    }
+
+    fn begin(&mut self) -> Result<()> {
+        self.execute("BEGIN IMMEDIATE")
+    }
+
+    fn schema(&mut self, table: &TableName) -> Result<Option<Schema>> {
+        let find = "SELECT name FROM sqlite_schema WHERE type IN ('table', 'view') AND name = $1 COLLATE NOCASE";
+        let Some(name) = self.query(find, &[&table.name])?.pop().and_then(|mut row| row.pop())
+        else {
+            return Ok(None);
+        };
+        let rows = self.query(
+            r#"SELECT name, type, CAST("notnull" AS TEXT), CAST(dflt_value IS NOT NULL AS TEXT), CAST(pk AS TEXT)
+               FROM pragma_table_xinfo($1) WHERE hidden = 0 ORDER BY cid"#,
+            &[&name],
+        )?;
+        let primary_key: Vec<_> =
+            rows.iter().filter(|row| row[4] != "0").map(|row| row[0].clone()).collect();
+        let column = |row: &Vec<String>| {
+            let is_row_id =
+                primary_key == [row[0].clone()] && row[1].eq_ignore_ascii_case("INTEGER");
+            types::column(row[0].clone(), row[1].clone(), row[2] == "0", row[3] == "1" || is_row_id)
+        };
+        let columns = rows.iter().map(column).collect();
+
+        let keys = self.query(
+            r#"SELECT list.name, coalesce(info.name, '') FROM pragma_index_list($1) list, pragma_index_info(list.name) info
+               WHERE list."unique" AND NOT list.partial ORDER BY list.name, info.seqno"#,
+            &[&name],
+        )?;
+        let keys = keys
+            .chunk_by(|a, b| a[0] == b[0])
+            .map(|key| key.iter().map(|row| row[1].clone()).collect());
+        let unique_keys =
+            keys.chain([primary_key]).filter(|key: &Vec<_>| !key.is_empty()).collect();
+        Ok(Some(Schema { table: TableName { schema: None, name }, columns, unique_keys }))
+    }
+
+    fn tables_beside(&mut self, _: &TableName) -> Result<Vec<String>> {
+        Ok(self.query("SELECT name FROM sqlite_schema WHERE type = 'table'", &[])?.concat())
+    }
+
+    fn optional_indexes(&mut self, table: &TableName) -> Result<Vec<OptionalIndex>> {
+        let sql = r#"SELECT name, sql FROM pragma_index_list($1) JOIN sqlite_schema USING (name) WHERE NOT "unique""#;
+        let index = |row: Vec<String>| OptionalIndex {
+            set_aside: format!("DROP INDEX {}", quote(&row[0])),
+            restore: row[1].replacen("CREATE INDEX", "CREATE INDEX IF NOT EXISTS", 1),
+            name: row[0].clone(),
+        };
+        Ok(self.query(sql, &[&table.name])?.into_iter().map(index).collect())
+    }
+
+    fn insert(&mut self, insert: Insert<'_>) -> Result<()> {
+        let group = (VALUES_PER_STATEMENT / insert.columns.len()).max(1);
+        let prepare =
+            |rows| self.0.prepare_cached(&Self::insert_statement(&insert, rows)).map_err(classify);
+        let (mut many, mut one) = (prepare(group)?, prepare(1)?);
+        let (mut left, mut bound) = (insert.count - insert.count % group, 0);
+        insert.rows.for_each(insert.count, |row| {
+            let (statement, size) = if left > 0 { (&mut many, group) } else { (&mut one, 1) };
+            for value in row {
+                bound += 1;
+                let value = match value {
+                    Value::Null => ValueRef::Null,
+                    Value::Moment { .. } => anyhow::bail!("SQLite takes dates as text"),
+                    Value::Integer(number) => ValueRef::Integer(number),
+                    Value::Float(number) => ValueRef::Real(number),
+                    Value::Text(text) => ValueRef::Text(text),
+                    Value::Bytes(bytes) => ValueRef::Blob(bytes),
+                };
+                statement.raw_bind_parameter(bound, value).map_err(classify)?;
+            }
+            left = left.saturating_sub(1);
+            if bound == size * insert.columns.len() {
+                bound = 0;
+                statement.raw_execute().map_err(classify)?;
+            }
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,56 @@
+//! SQLite's declared types. Those that it does not enforce are still taken at their word.
+
+use crate::db::{Column, Kind, NewType, Zone};
+
+pub(super) fn declare(of_type: NewType) -> &'static str {
+    match of_type {
+        NewType::Boolean => "BOOLEAN",
+        NewType::Integer => "INTEGER",
+        NewType::Float | NewType::Decimal { fits_a_float: true, .. } => "REAL",
+        NewType::Decimal { is_plain: false, .. } => "DECIMAL_TEXT",
+        NewType::Decimal { .. } | NewType::Text | NewType::Xml | NewType::Json => "TEXT",
+        NewType::Date => "DATE",
+        NewType::Time => "TIME",
+        NewType::Timestamp | NewType::TimestampWithZone => "DATETIME",
+    }
+}
+
+pub(super) fn column(
+    name: String,
+    declared: String,
+    is_nullable: bool,
+    has_default: bool,
+) -> Column {
+    Column {
+        name,
+        kind: kind_of(&declared.to_ascii_uppercase()),
+        declared,
+        is_nullable,
+        has_default,
+    }
+}
+
+/// In the order of SQLite's own rules for a column's affinity.
+fn kind_of(declared: &str) -> Kind {
+    let has = |words: &[&str]| words.iter().any(|word| declared.contains(word));
+    let mut sizes =
+        declared.split(['(', ',', ')']).skip(1).map_while(|size| size.trim().parse::<i32>().ok());
+    match () {
+        () if has(&["INT"]) => Kind::Integer(i64::MIN, i64::MAX),
+        () if declared == "DECIMAL_TEXT" => Kind::DecimalText,
+        () if has(&["CHAR", "CLOB", "TEXT"]) => {
+            Kind::Text(sizes.next().and_then(|length| length.try_into().ok()))
+        }
+        () if has(&["BLOB"]) => Kind::Bytes,
+        () if has(&["REAL", "FLOA", "DOUB"]) => Kind::Float(f64::MAX),
+        () if has(&["BOOL"]) => Kind::Bool,
+        () if has(&["DATETIME", "TIMESTAMP"]) => Kind::Timestamp(9, Zone::AsWritten),
+        () if has(&["DATE"]) => Kind::Date,
+        () if has(&["TIME"]) => Kind::Time(9),
+        () if has(&["DEC", "NUM", "MONEY"]) => {
+            Kind::Decimal(sizes.next().map(|digits| (digits, sizes.next().unwrap_or(0))))
+        }
+        () if declared.is_empty() || declared == "ANY" => Kind::Text(None),
+        () => Kind::Other,
+    }
+}

@@ -1,0 +1,250 @@
+//! A new column's type, from all of its values.
+
+use crate::{
+    db::NewType,
+    read::{
+        Cell, Clue, Clues, DateReader, NumberReader, Part, ReadError, Reading, Spelling, Stretch,
+        Table,
+    },
+    value::{DateOrder, Decimal, Mark, Moment, parse_bool},
+};
+
+/// Any decimal of up to this many digits comes back from a double as it went in.
+const DIGITS_OF_A_DOUBLE: u32 = 15;
+
+/// What some values of one column have in common. Each flag is set by a value that shows it.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Profile {
+    pub numbers: Clues,
+    pub dates: Clues,
+    flags: u16,
+}
+
+const HAS_DATES: u16 = 1;
+const HAS_TIMES: u16 = 1 << 1;
+const HAS_OFFSETS: u16 = 1 << 2;
+const LACKS_OFFSETS: u16 = 1 << 3;
+const HAS_NANOSECONDS: u16 = 1 << 4;
+const HAS_DECIMALS: u16 = 1 << 5;
+const HAS_MANY_DIGITS: u16 = 1 << 6;
+const EXCEEDS_A_DOUBLE: u16 = 1 << 7;
+const EXCEEDS_AN_INTEGER: u16 = 1 << 8;
+const HAS_VALUES: u16 = 1 << 9;
+const NOT_BOOLEAN: u16 = 1 << 10;
+const NOT_A_TIME: u16 = 1 << 11;
+const HAS_JSON_STRINGS: u16 = 1 << 12;
+
+/// Whether a double gives the number back, in its shortest form or at the length that was written.
+pub(super) fn survives_a_double(number: &Decimal) -> bool {
+    let float = number.to_f64();
+    let reads_back = |text: &str| {
+        crate::value::WrittenNumber::parse(text)
+            .is_some_and(|back| back.value(Mark::Point) == *number)
+    };
+    let digits = number.digits();
+    (digits <= DIGITS_OF_A_DOUBLE && float.is_normal())
+        || (float.is_finite() && reads_back(zmij::Buffer::new().format_finite(float)))
+        || (digits <= 17 && reads_back(&format!("{float:.*e}", digits as usize - 1)))
+}
+
+impl Profile {
+    /// `is_thorough` reads every value as a number and as a date, even after one that is neither.
+    pub fn of(
+        table: &Table<'_>,
+        column: usize,
+        rows: &[u32],
+        spelling: &Spelling,
+        is_thorough: bool,
+    ) -> Self {
+        let mut profile = Self::default();
+        let cells = || rows.iter().map(|&row| table.cell(row as usize, column));
+        profile.read_numbers(table, column, rows, spelling, is_thorough);
+        profile.read_dates(table, cells(), spelling, is_thorough);
+
+        for text in cells().map(|cell| cell.trimmed()).filter(|text| !spelling.is_gap(text)) {
+            let time = Moment::parse_time(&text);
+            profile.set(HAS_VALUES, true);
+            profile.set(NOT_BOOLEAN, parse_bool(&text).is_none());
+            profile.set(NOT_A_TIME, time.is_none());
+            profile.set(HAS_NANOSECONDS, time.is_some_and(|time| time.nanosecond() != 0));
+            if profile.has(NOT_BOOLEAN) && profile.has(NOT_A_TIME) {
+                break;
+            }
+        }
+        profile.set(HAS_JSON_STRINGS, table.is_json() && cells().any(|cell| cell.is_json_string()));
+        profile
+    }
+
+    fn read_numbers(
+        &mut self,
+        table: &Table<'_>,
+        column: usize,
+        rows: &[u32],
+        spelling: &Spelling,
+        is_thorough: bool,
+    ) {
+        let mut numbers = NumberReader::new(spelling, Mark::Point);
+        numbers.read_column(table, column, rows, |_, stretch| {
+            match stretch {
+                Stretch::Wholes(_) | Stretch::Other(Reading::Gap) => {}
+                Stretch::Plains(plains) => {
+                    let is_long = |mantissa: i64| mantissa.abs() >= 10_i64.pow(DIGITS_OF_A_DOUBLE);
+                    self.set(HAS_DECIMALS, plains.iter().any(|plain| plain.scale > 0));
+                    plains
+                        .iter()
+                        .filter(|plain| is_long(plain.mantissa))
+                        .for_each(|&plain| self.note_number(&plain.into()));
+                }
+                Stretch::Other(Reading::Value(number)) => self.note_number(&number),
+                Stretch::Other(Reading::Other) => return is_thorough,
+            }
+            true
+        });
+        self.numbers = numbers.clues;
+    }
+
+    fn note_number(&mut self, number: &Decimal) {
+        let is_whole = number.decimals() <= 0;
+        self.set(HAS_DECIMALS, !is_whole);
+        self.set(EXCEEDS_AN_INTEGER, is_whole && number.to_i64().is_none());
+        self.set(HAS_MANY_DIGITS, !is_whole && number.digits() > DIGITS_OF_A_DOUBLE);
+        self.set(EXCEEDS_A_DOUBLE, self.has(EXCEEDS_A_DOUBLE) || !survives_a_double(number));
+    }
+
+    fn read_dates<'a>(
+        &mut self,
+        table: &Table<'_>,
+        cells: impl Iterator<Item = Cell<'a>>,
+        spelling: &Spelling,
+        is_thorough: bool,
+    ) {
+        let mut dates = DateReader::new(spelling, DateOrder::DayFirst);
+        for cell in cells {
+            match dates.read(table, cell) {
+                Reading::Value(moment) => {
+                    self.set(HAS_DATES, true);
+                    self.set(HAS_TIMES, moment.time.is_some());
+                    self.set(
+                        HAS_NANOSECONDS,
+                        moment.time.is_some_and(|time| time.nanosecond() != 0),
+                    );
+                    self.set(
+                        if moment.offset.is_some() { HAS_OFFSETS } else { LACKS_OFFSETS },
+                        true,
+                    );
+                }
+                Reading::Other if !is_thorough => break,
+                Reading::Other | Reading::Gap => {}
+            }
+        }
+        self.dates = dates.clues;
+    }
+
+    #[inline]
+    fn set(&mut self, flag: u16, applies: bool) {
+        self.flags |= flag * u16::from(applies);
+    }
+
+    fn has(&self, flag: u16) -> bool {
+        self.flags & flag != 0
+    }
+
+    pub fn merge<T>(&mut self, later: &Self, part: &Part<T>) {
+        self.numbers.merge(&later.numbers, part);
+        self.dates.merge(&later.dates, part);
+        self.flags |= later.flags;
+    }
+
+    /// The type, and why it is text if that may surprise.
+    ///
+    /// # Errors
+    ///
+    /// If the values are numbers with two readings.
+    pub fn decide(
+        &self,
+        name: &str,
+        spelling: &Spelling,
+        keeps_nanoseconds: bool,
+    ) -> Result<(NewType, Option<String>), ReadError> {
+        let as_text = |reason: Option<ReadError>| {
+            Ok((
+                NewType::Text,
+                reason.map(|reason| format!("column {name:?} is kept as text: {reason}")),
+            ))
+        };
+        let is_too_fine = self.has(HAS_NANOSECONDS) && !keeps_nanoseconds;
+        let is_dates = self.has(HAS_DATES) && !self.dates.has(Clue::NotADate);
+        let is_numbers = self.numbers.has(Clue::Number)
+            && !self.numbers.has(Clue::NotANumber)
+            && !self.has(HAS_JSON_STRINGS);
+        if is_numbers && !(is_dates && spelling.date_format.is_some()) {
+            let is_mixed = self.numbers.has(Clue::Point) && self.numbers.has(Clue::Comma);
+            return match self.numbers.settle_mark(name) {
+                _ if self.numbers.has(Clue::LeadingZero) => as_text(None),
+                Err(error) if is_mixed => as_text(Some(error)),
+                mark => Ok((self.number_type(spelling.mark.unwrap_or(mark?), spelling), None)),
+            };
+        }
+        let of_type = match () {
+            () if is_dates => match (
+                self.dates.settle_order(name),
+                self.has(HAS_OFFSETS),
+                self.has(LACKS_OFFSETS),
+            ) {
+                (Err(error), ..) => return as_text(Some(error)),
+                (_, true, true) => NewType::Text,
+                _ if is_too_fine => NewType::Text,
+                (_, true, _) => NewType::TimestampWithZone,
+                _ if self.has(HAS_TIMES) => NewType::Timestamp,
+                _ => NewType::Date,
+            },
+            () if self.has(HAS_VALUES) && !self.has(NOT_BOOLEAN) && !self.has(HAS_JSON_STRINGS) => {
+                NewType::Boolean
+            }
+            () if self.has(HAS_VALUES) && !self.has(NOT_A_TIME) && !is_too_fine => NewType::Time,
+            () => NewType::Text,
+        };
+        Ok((of_type, None))
+    }
+
+    /// The same for a struct's field, of which later items may hold any string or any float.
+    pub fn of_a_struct(mut self) -> Self {
+        self.set(HAS_MANY_DIGITS, self.has(HAS_DECIMALS));
+        self.set(NOT_A_TIME, true);
+        self.flags &= !HAS_DATES;
+        self
+    }
+
+    /// The exact type for these values, when the user asks for one.
+    pub fn decimal_type(&self) -> NewType {
+        NewType::Decimal {
+            fits_a_float: !self.has(EXCEEDS_A_DOUBLE) && !self.numbers.has(Clue::NotANumber),
+            is_plain: false,
+        }
+    }
+
+    fn number_type(&self, mark: Mark, spelling: &Spelling) -> NewType {
+        let clues = &self.numbers;
+        // Doubtful values were read with a decimal point, so their flags may be wrong either way.
+        let has_decimals = match mark {
+            _ if spelling.mark.is_some() || !clues.marks().are_doubtful() => self.has(HAS_DECIMALS),
+            Mark::Point => self.has(HAS_DECIMALS),
+            Mark::Comma => clues.has(Clue::DoubtfulComma) || clues.has(Clue::CommaDecimals),
+        };
+        let fits_a_float = !self.has(EXCEEDS_A_DOUBLE);
+        let is_plain =
+            mark == Mark::Point && !clues.has(Clue::Exponent) && !clues.has(Clue::Grouping);
+        match () {
+            () if fits_a_float && (clues.has(Clue::Exponent) || self.has(HAS_MANY_DIGITS)) => {
+                NewType::Float
+            }
+            () if has_decimals || clues.has(Clue::Exponent) => {
+                NewType::Decimal { fits_a_float, is_plain }
+            }
+            () if self.has(EXCEEDS_AN_INTEGER) => {
+                NewType::Decimal { fits_a_float: false, is_plain }
+            }
+            () => NewType::Integer,
+        }
+    }
+}

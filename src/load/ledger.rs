@@ -1,0 +1,193 @@
+//! The record, in each database, of which parts of which files each table holds.
+//!
+//! It is stored data. `docs/load.md` describes its format, and any change to that needs a new
+//! [`FORMAT`] and a migration.
+
+use crate::db::{Connection, OptionalIndex, Server, TableName};
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+pub(super) const TABLE: &str = "millpond_loads";
+const FORMAT: &str = "1";
+
+/// Stands in place of a file's name, in the records of indexes that are set aside.
+const INDEXES: &str = "";
+
+/// Some of a row's values as text, by column, to tell whether the table still has that row.
+pub(super) type Witness = Vec<(String, String)>;
+
+/// The table has all of its rows from `first_row..end_row` of a file. Rows count from 0.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Span {
+    /// Tells apart the files that have had this name. It is the run that began to load this one.
+    pub version: String,
+    /// The run that wrote this record.
+    pub run: String,
+    pub first_row: u64,
+    pub end_row: u64,
+    /// Of the file's header and all its rows before `end_row`.
+    pub hash: u64,
+    /// Whether the file had no more rows, and all were loaded.
+    pub is_whole: bool,
+    /// How many of the rows went into this table.
+    pub rows: u64,
+    pub witness: Witness,
+}
+
+impl Span {
+    fn part(&self) -> String {
+        format!("{}:{}", self.version, self.first_row)
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Records {
+    /// Each with its file's name.
+    pub spans: Vec<(String, Span)>,
+    pub indexes: Vec<OptionalIndex>,
+}
+
+/// The records of one table.
+pub(super) struct Ledger<'a> {
+    pub server: &'a dyn Server,
+    pub connection: &'a mut dyn Connection,
+    pub table: &'a TableName,
+}
+
+impl Ledger<'_> {
+    fn name(&self) -> TableName {
+        TableName { schema: self.table.schema.clone(), name: TABLE.to_owned() }
+    }
+
+    /// Runs SQL in which `{}` is the ledger and `$1` the table's name.
+    fn run(&mut self, sql: &str, parameters: &[&str]) -> Result<Vec<Vec<String>>> {
+        let sql = sql.replacen("{}", &self.server.quote_table(&self.name()), 1);
+        self.connection.query(&sql, &[&[self.table.name.as_str()], parameters].concat())
+    }
+
+    pub fn exists(&mut self) -> Result<bool> {
+        Ok(self.connection.schema(&self.name())?.is_some())
+    }
+
+    pub fn create(&mut self) -> Result<()> {
+        if self.exists()? {
+            return Ok(());
+        }
+        let columns = ["table_name", "file_name", "part", "format", "detail"]
+            .map(|name| format!("{name} text NOT NULL"))
+            .join(", ");
+        let name = self.server.quote_table(&self.name());
+        self.connection.execute(&format!("CREATE TABLE IF NOT EXISTS {name} ({columns}, PRIMARY KEY (table_name, file_name, part))"))
+    }
+
+    pub fn read(&mut self) -> Result<Records> {
+        let rows = if self.exists()? {
+            self.run("SELECT file_name, format, detail FROM {} WHERE table_name = $1", &[])?
+        } else {
+            Vec::new()
+        };
+        parse(rows)
+    }
+
+    pub fn spans_of(&mut self, file: &str) -> Result<Vec<Span>> {
+        let rows = self.run(
+            "SELECT file_name, format, detail FROM {} WHERE table_name = $1 AND file_name = $2",
+            &[file],
+        )?;
+        Ok(parse(rows)?.spans.into_iter().map(|(_, span)| span).collect())
+    }
+
+    fn add(&mut self, file: &str, part: &str, detail: &impl Serialize) -> Result<()> {
+        self.run(
+            "INSERT INTO {} VALUES ($1, $2, $3, $4, $5)",
+            &[file, part, FORMAT, &serde_json::to_string(detail)?],
+        )
+        .map(drop)
+    }
+
+    fn remove(&mut self, file: &str, part: &str) -> Result<()> {
+        self.run(
+            "DELETE FROM {} WHERE table_name = $1 AND file_name = $2 AND part = $3",
+            &[file, part],
+        )
+        .map(drop)
+    }
+
+    pub fn add_span(&mut self, file: &str, span: &Span) -> Result<()> {
+        self.add(file, &span.part(), span)
+    }
+
+    /// Replaces the spans of a file that is wholly loaded by one. The unfinished spans of other
+    /// versions go too, since whoever loaded this one has given those up.
+    pub fn finish(
+        &mut self,
+        file: &str,
+        whole: &Span,
+        given_up: impl Fn(&Span) -> bool,
+    ) -> Result<()> {
+        let mut spans = self.spans_of(file)?;
+        spans.retain(|span| span.version == whole.version || given_up(span));
+        spans.iter().try_for_each(|span| self.remove(file, &span.part()))?;
+        let own = || spans.iter().filter(|span| span.version == whole.version);
+        let Some(first) = own().min_by_key(|span| span.first_row) else { return Ok(()) };
+        self.add_span(
+            file,
+            &Span {
+                rows: own().map(|span| span.rows).sum(),
+                witness: first.witness.clone(),
+                ..whole.clone()
+            },
+        )
+    }
+
+    pub fn forget_files(&mut self) -> Result<()> {
+        self.run("DELETE FROM {} WHERE table_name = $1 AND file_name <> $2", &[INDEXES]).map(drop)
+    }
+
+    pub fn forget_all(&mut self) -> Result<()> {
+        self.run("DELETE FROM {} WHERE table_name = $1", &[]).map(drop)
+    }
+
+    /// Call it in a transaction, so that no index is ever gone without its record.
+    pub fn set_indexes_aside(&mut self) -> Result<()> {
+        for index in self.connection.optional_indexes(self.table)? {
+            self.remove(INDEXES, &index.name)?;
+            self.add(INDEXES, &index.name, &index)?;
+            self.connection.execute(&index.set_aside)?;
+        }
+        Ok(())
+    }
+
+    pub fn restore_indexes(&mut self) -> Result<()> {
+        let rows = self.run(
+            "SELECT file_name, format, detail FROM {} WHERE table_name = $1 AND file_name = $2",
+            &[INDEXES],
+        )?;
+        for index in parse(rows)?.indexes {
+            self.connection
+                .execute(&index.restore)
+                .with_context(|| format!("cannot restore the index {:?}", index.name))?;
+            self.remove(INDEXES, &index.name)?;
+        }
+        Ok(())
+    }
+}
+
+fn parse(rows: Vec<Vec<String>>) -> Result<Records> {
+    let mut records = Records::default();
+    for row in rows {
+        let [file, format, detail] = &row[..] else { continue };
+        ensure!(
+            format == FORMAT,
+            "{TABLE} has format {format:?}, and this version of millpond reads only format {FORMAT}"
+        );
+        let damaged = || format!("a record in {TABLE} is damaged");
+        match file.as_str() {
+            INDEXES => records.indexes.push(serde_json::from_str(detail).with_context(damaged)?),
+            _ => records
+                .spans
+                .push((file.clone(), serde_json::from_str(detail).with_context(damaged)?)),
+        }
+    }
+    Ok(records)
+}

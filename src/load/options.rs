@@ -1,0 +1,230 @@
+use crate::{db::NewType, read::ForColumn};
+use anyhow::{Result, ensure};
+use std::{path::PathBuf, str::FromStr};
+
+const DEFAULT_MEMORY: usize = 256 << 20;
+const LEAST_MEMORY: usize = 16 << 20;
+
+/// What a load does.
+#[derive(Clone, Debug, Default)]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
+#[non_exhaustive]
+pub struct LoadOptions {
+    /// The table, which may have {partition} in its name [default: the file's name]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "NAME"))]
+    pub table: Option<String>,
+
+    /// What to do with the rows that the table has
+    #[cfg_attr(feature = "cli", arg(long, value_enum, default_value_t))]
+    pub mode: Mode,
+
+    /// For an upsert, the columns that identify a row
+    #[cfg_attr(feature = "cli", arg(long, value_name = "NAME,...", value_delimiter = ','))]
+    pub key: Vec<String>,
+
+    /// Load files even if they have been loaded before
+    #[cfg_attr(feature = "cli", arg(long))]
+    pub again: bool,
+
+    /// Let a replace with no rows empty the table
+    #[cfg_attr(feature = "cli", arg(long))]
+    pub allow_empty: bool,
+
+    /// Create a missing table with this SQL, in which {partition} is filled in
+    #[cfg_attr(feature = "cli", arg(long, value_name = "FILE", help_heading = "Mapping"))]
+    pub ddl: Option<PathBuf>,
+
+    /// Load only these columns of the files
+    #[cfg_attr(
+        feature = "cli",
+        arg(long, value_name = "NAME,...", value_delimiter = ',', help_heading = "Mapping")
+    )]
+    pub columns: Vec<String>,
+
+    /// The type of a new table's column, such as text, integer, float, decimal or date
+    #[cfg_attr(
+        feature = "cli",
+        arg(long = "type", value_name = "[COLUMN=]TYPE", help_heading = "Mapping")
+    )]
+    pub types: Vec<ForColumn<NewType>>,
+
+    /// Put a file's column into a table's column of another name
+    #[cfg_attr(feature = "cli", arg(long, value_name = "HEADER=COLUMN", help_heading = "Mapping"))]
+    pub map: Vec<Rename>,
+
+    /// Match the files' columns to the table's in order, and not by name
+    #[cfg_attr(feature = "cli", arg(long, conflicts_with = "map", help_heading = "Mapping"))]
+    pub by_position: bool,
+
+    /// Leave out these columns of the files, or with no name, all that have no place
+    #[cfg_attr(
+        feature = "cli",
+        arg(long, value_name = "NAME,...", value_delimiter = ',', num_args = 0..=1, default_missing_value = "*", help_heading = "Mapping")
+    )]
+    pub ignore: Vec<String>,
+
+    /// Gather the cells that have no place into this column, as XML
+    #[cfg_attr(feature = "cli", arg(long, value_name = "COLUMN", help_heading = "Mapping"))]
+    pub rest_xml: Option<String>,
+
+    /// Gather the cells that have no place into this column, as JSON
+    #[cfg_attr(feature = "cli", arg(long, value_name = "COLUMN", help_heading = "Mapping"))]
+    pub rest_json: Option<String>,
+
+    /// Put each row's file name into this column
+    #[cfg_attr(feature = "cli", arg(long, value_name = "COLUMN", help_heading = "Mapping"))]
+    pub file_name_column: Option<String>,
+
+    /// Fill {partition} from this column of the files
+    #[cfg_attr(
+        feature = "cli",
+        arg(long, value_name = "COLUMN[:year|month|day]", help_heading = "Partitions")
+    )]
+    pub partition_by: Option<PartitionBy>,
+
+    /// The partition for rows whose key is NULL
+    #[cfg_attr(
+        feature = "cli",
+        arg(long, value_name = "NAME", requires = "partition_by", help_heading = "Partitions")
+    )]
+    pub null_partition: Option<String>,
+
+    /// Rows in each transaction [default: as many as fit a batch's share of the memory]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "ROWS", help_heading = "Writing"))]
+    pub batch_size: Option<usize>,
+
+    /// Batches that are written at once [default: one for each core, from 2 to 4]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "N", help_heading = "Writing"))]
+    pub parallelism: Option<usize>,
+
+    /// The memory to stay within, such as 512MB [default: 256MB]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "SIZE", value_parser = bytes, help_heading = "Writing"))]
+    pub memory: Option<usize>,
+
+    /// Set non-unique indexes aside during the load
+    #[cfg_attr(feature = "cli", arg(long, help_heading = "Writing"))]
+    pub rebuild_indexes: bool,
+
+    /// Keep bad rows in this file, as they were written, and go on
+    #[cfg_attr(feature = "cli", arg(long, value_name = "FILE", help_heading = "Bad rows"))]
+    pub rejects: Option<PathBuf>,
+
+    /// Stop at the bad row after this many [default: no limit]
+    #[cfg_attr(
+        feature = "cli",
+        arg(long, value_name = "N", requires = "rejects", help_heading = "Bad rows")
+    )]
+    pub max_errors: Option<u64>,
+
+    /// Show the dialect, types, mapping and DDL, and change nothing
+    #[cfg_attr(feature = "cli", arg(long))]
+    pub dry_run: bool,
+}
+
+#[cfg(feature = "cli")]
+fn bytes(text: &str) -> Result<usize, &'static str> {
+    let (digits, unit) = text
+        .split_at(text.find(|character: char| !character.is_ascii_digit()).unwrap_or(text.len()));
+    let number: usize = digits.parse().map_err(|_| "expected a size such as 512MB")?;
+    let shift = match unit.trim().to_ascii_lowercase().trim_end_matches("ib").trim_end_matches('b')
+    {
+        // Nobody means 512 bytes.
+        "" if unit.is_empty() && number < 1 << 20 => 20,
+        "" => 0,
+        "k" => 10,
+        "m" => 20,
+        "g" => 30,
+        _ => return Err("expected a size such as 512MB"),
+    };
+    Ok(number.saturating_mul(1 << shift))
+}
+
+impl LoadOptions {
+    pub(super) fn check(&self) -> Result<()> {
+        ensure!(self.batch_size != Some(0), "--batch-size must be at least 1");
+        ensure!(self.parallelism != Some(0), "--parallelism must be at least 1");
+        ensure!(
+            self.memory() >= LEAST_MEMORY,
+            "--memory must be at least {}MB",
+            LEAST_MEMORY >> 20
+        );
+        ensure!(
+            (self.mode == Mode::Upsert) != self.key.is_empty(),
+            "--mode upsert and --key go together"
+        );
+        Ok(())
+    }
+
+    pub(super) fn memory(&self) -> usize {
+        self.memory.unwrap_or(DEFAULT_MEMORY)
+    }
+
+    pub(super) fn writers(&self) -> usize {
+        self.parallelism.unwrap_or_else(|| {
+            std::thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, 4))
+        })
+    }
+}
+
+/// What to do with the rows that a table has.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+pub enum Mode {
+    /// Keep them
+    #[default]
+    Append,
+    /// Swap them for the new ones, in each partition that has new ones
+    Replace,
+    /// Update those that have the same key as a new one
+    Upsert,
+}
+
+/// A file's column, and the table's column that takes it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Rename {
+    /// The name in the file.
+    pub header: String,
+    /// The name in the table.
+    pub column: String,
+}
+
+impl FromStr for Rename {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (header, column) = text.rsplit_once('=').ok_or("expected HEADER=COLUMN")?;
+        Ok(Self { header: header.trim().to_owned(), column: column.trim().to_owned() })
+    }
+}
+
+/// The column that says which partition a row belongs in.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PartitionBy {
+    /// The name in the file.
+    pub column: String,
+    /// For a date, how much of it counts.
+    pub grain: Option<Grain>,
+}
+
+/// How much of a date names a partition.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Grain {
+    /// `2023`.
+    Year,
+    /// `202308`.
+    Month,
+    /// `20230815`.
+    Day,
+}
+
+impl FromStr for PartitionBy {
+    type Err = std::convert::Infallible;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let grains = [(":year", Grain::Year), (":month", Grain::Month), (":day", Grain::Day)];
+        let found =
+            grains.into_iter().find(|(suffix, _)| text.to_ascii_lowercase().ends_with(suffix));
+        let column = text[..text.len() - found.map_or(0, |(suffix, _)| suffix.len())].to_owned();
+        Ok(Self { column, grain: found.map(|(_, grain)| grain) })
+    }
+}

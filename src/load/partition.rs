@@ -1,0 +1,118 @@
+//! From a row's key to the name of its partition.
+
+use super::{Grain, LoadOptions};
+use crate::{
+    read::{Cell, Clues, DateReader, Reading, Spelling, Table},
+    value::DateOrder,
+};
+use jiff::civil::Date;
+use std::{collections::HashMap, fmt::Write};
+
+/// A longer name ends in a hash of itself, so that it fits in a table's or a file's name.
+const LONGEST_NAME: usize = 40;
+
+/// Keeps letters, digits, `-` and `_`, and writes every other byte as `%XX`. So a key cannot leave
+/// its place in a path, and no two keys have one name.
+pub(super) fn name_for(key: &str) -> String {
+    let mut name = String::new();
+    for character in key.chars() {
+        if character.is_alphanumeric() || "-_".contains(character) {
+            name.push(character);
+        } else {
+            character
+                .encode_utf8(&mut [0; 4])
+                .bytes()
+                .for_each(|byte| _ = write!(name, "%{byte:02X}"));
+        }
+    }
+    if name.len() > LONGEST_NAME {
+        name.truncate(name.floor_char_boundary(LONGEST_NAME - 17));
+        _ = write!(name, "~{:016x}", xxhash_rust::xxh3::xxh3_64(key.as_bytes()));
+    }
+    name
+}
+
+/// Finds the partitions of one table's rows, and numbers them.
+pub(super) struct Partitioner<'a> {
+    column: Option<usize>,
+    grain: Option<Grain>,
+    null_partition: Option<String>,
+    spelling: &'a Spelling,
+    dates: DateReader<'a>,
+    by_date: foldhash::HashMap<Date, u32>,
+    by_key: HashMap<Option<String>, u32>,
+    pub names: Vec<String>,
+}
+
+impl<'a> Partitioner<'a> {
+    pub fn new(
+        table: &Table<'_>,
+        options: &LoadOptions,
+        spelling: &'a Spelling,
+        order: DateOrder,
+    ) -> Option<Self> {
+        let by = options.partition_by.as_ref()?;
+        Some(Self {
+            column: table.column(&by.column),
+            grain: by.grain,
+            null_partition: options.null_partition.as_deref().map(name_for),
+            spelling,
+            dates: DateReader::new(spelling, order),
+            by_date: Default::default(),
+            by_key: HashMap::new(),
+            names: Vec::new(),
+        })
+    }
+
+    pub fn cell<'t>(&self, table: &Table<'t>, row: usize) -> Option<Cell<'t>> {
+        self.column.map(|column| table.cell(row, column))
+    }
+
+    pub fn clues(&self) -> &Clues {
+        &self.dates.clues
+    }
+
+    /// The index of the row's partition in `names`, or what is wrong with its key.
+    #[inline]
+    pub fn find(&mut self, table: &Table<'_>, row: usize) -> Result<u32, &'static str> {
+        let Some(cell) = self.cell(table, row) else { return self.number_of(None) };
+        let Some(grain) = self.grain else {
+            let key =
+                cell.text().filter(|key| !key.is_empty() && !self.spelling.is_declared_null(key));
+            return self.number_of(key.map(Into::into));
+        };
+        let date = match self.dates.read(table, cell) {
+            Reading::Value(moment) => moment.date,
+            Reading::Gap => return self.number_of(None),
+            Reading::Other => {
+                return Err("is not a date, so it has no partition: mend it, or set --date-format");
+            }
+        };
+        if let Some(&number) = self.by_date.get(&date) {
+            return Ok(number);
+        }
+        let mut key = format!("{:04}{:02}{:02}", date.year(), date.month(), date.day());
+        key.truncate(4 + 2 * grain as usize);
+        self.number_of(Some(key)).inspect(|&number| _ = self.by_date.insert(date, number))
+    }
+
+    fn number_of(&mut self, key: Option<String>) -> Result<u32, &'static str> {
+        if let Some(&number) = self.by_key.get(&key) {
+            return Ok(number);
+        }
+        let name = match key.as_deref().map(name_for) {
+            None => self
+                .null_partition
+                .clone()
+                .ok_or("is NULL, so it has no partition: mend it, or pass --null-partition")?,
+            name if name == self.null_partition => {
+                return Err(
+                    "has the name of the partition for NULL: choose another --null-partition",
+                );
+            }
+            Some(name) => name,
+        };
+        self.names.push(name);
+        Ok(*self.by_key.entry(key).or_insert(self.names.len() as u32 - 1))
+    }
+}
