@@ -81,7 +81,21 @@ impl FromStr for Filter {
             Some(text) => Literal::Text(text.to_owned()),
             None => Literal::parse(value)?,
         };
-        Ok(Self { column: unquoted(column).unwrap_or(column).to_owned(), operator, literal })
+        let filter =
+            Self { column: unquoted(column).unwrap_or(column).to_owned(), operator, literal };
+        let looks_mistyped = match &filter.literal {
+            Literal::Null => true,
+            Literal::Text(_) => {
+                unquoted(value).is_none() && !value.starts_with(char::is_alphabetic)
+            }
+            Literal::Number(_) | Literal::Date(_) => false,
+        };
+        if filter.needs_order() && looks_mistyped {
+            return Err(format!(
+                "{value:?} is not a number or a date: to compare it as text, put it in quotes"
+            ));
+        }
+        Ok(filter)
     }
 }
 
@@ -90,10 +104,10 @@ impl Literal {
         if value.is_empty() {
             return Ok(Self::Null);
         }
-        if value.starts_with(['<', '>', '='])
-            || value.to_lowercase().contains(" and ") && value.contains(['<', '>', '='])
-        {
-            return Err("give each condition a --where of its own, with one of = != < <= > >=; put text in quotes".to_owned());
+        let joins =
+            [" and ", " or ", "&&", "||"].iter().any(|word| value.to_lowercase().contains(word));
+        if value.starts_with(['<', '>', '=']) || joins && value.contains(['<', '>', '=']) {
+            return Err("give each condition a --where of its own, with one of = != < <= > >=; all must hold; put text in quotes".to_owned());
         }
         if let Some(number) = WrittenNumber::parse(value) {
             let mark = number

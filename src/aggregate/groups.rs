@@ -85,7 +85,8 @@ fn texts(mut key: &[u8]) -> impl Iterator<Item = Option<&str>> {
 }
 
 /// Each key's values. In a column that is all numbers they are numbers, so `5` and `5.0` are one.
-pub(super) fn decode(keys: &Keys, plan: &Plan) -> Vec<Vec<Key>> {
+/// `seen` gives the marks that a column has shown in other rows.
+pub(super) fn decode(keys: &Keys, plan: &Plan, seen: impl Fn(&str) -> Marks) -> Vec<Vec<Key>> {
     let mut decoded = vec![Vec::new(); keys.len()];
     for (index, name) in plan.query.group_by.iter().enumerate() {
         let spelling = plan.options.spelling(name);
@@ -98,7 +99,7 @@ pub(super) fn decode(keys: &Keys, plan: &Plan) -> Vec<Vec<Key>> {
         });
         let mark = marks
             .filter(|_| values().next().is_some())
-            .and_then(|marks| spelling.mark.or(marks.settle()));
+            .and_then(|marks| spelling.mark.or((marks | seen(name)).settle()));
         for (key, text) in decoded.iter_mut().zip(column()) {
             let number = |text: &str, mark| {
                 WrittenNumber::parse(text.trim())

@@ -164,7 +164,13 @@ impl Totals {
         let mut stats: Vec<_> = chosen.iter().map(&mut stats_of).collect();
         let mut next_stats =
             || stats.iter_mut().map(|column| column.next().unwrap_or_default()).collect();
-        let keys = groups::decode(&self.keys, plan).into_iter();
+        let marks_of = |name: &str| {
+            self.columns
+                .get(&name_key(name))
+                .map(|column| column.all_clues.marks())
+                .unwrap_or_default()
+        };
+        let keys = groups::decode(&self.keys, plan, marks_of).into_iter();
         let groups =
             sorted(keys.zip(&self.rows).map(|(key, &rows)| (key, rows, next_stats())).collect());
         let as_written = |key: &str| self.name_of(key).to_owned();

@@ -157,6 +157,11 @@ impl Stats {
 
     pub fn summarize(mut self, rows: u64) -> Summary {
         let decimal = |digits: i128| Decimal::from_digits(digits, self.scale).normalized();
+        // One division of two whole numbers rounds only once.
+        let short_mean = self
+            .large
+            .is_none()
+            .then(|| self.sum as f64 / (self.count as f64 * 10_f64.powi(self.scale as i32)));
         let [sum, min, max] = match (self.count, self.large.is_some()) {
             (0, _) => [None, None, None],
             (_, false) => [self.sum, self.min, self.max].map(|digits| Some(decimal(digits))),
@@ -170,7 +175,7 @@ impl Stats {
             }
         };
         let mean = sum.as_ref().map(|sum| match sum.to_f64() {
-            small if small.is_finite() => small / self.count as f64,
+            small if small.is_finite() => short_mean.unwrap_or(small / self.count as f64),
             _ => Decimal::from(sum.to_big() / self.count).to_f64(),
         });
         Summary { count: self.count, nulls: rows - self.count, min, max, sum, mean }

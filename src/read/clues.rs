@@ -18,6 +18,8 @@ pub(crate) enum Clue {
     Comma,
     DoubtfulPoint,
     DoubtfulComma,
+    /// A doubtful point, in a file whose other columns have decimal commas.
+    PointAmidCommas,
     NotADate,
     DayFirst,
     MonthFirst,
@@ -73,6 +75,9 @@ impl Clues {
             self.firsts.push((*clue, part.place(place.line), value.clone()));
         }
         self.seen |= later.seen;
+        if later.has(Clue::DoubtfulPoint) && part.file.favours_decimal_commas() {
+            self.seen |= 1 << Clue::PointAmidCommas as u32;
+        }
     }
 
     /// Forgets that some value was of another kind.
@@ -117,7 +122,14 @@ impl Clues {
             self.contradiction([Clue::Point, Clue::Comma], column, "decimal mark")
                 .or_else(|| self.blame(&[Clue::DoubtfulComma], column, doubt))
         };
-        self.marks().settle().map_or_else(|| error().map_or(Ok(Mark::Point), Err), Ok)
+        let suspicion = "has a point that may group digits, since other columns have decimal commas: pass --decimal comma or --decimal point";
+        match self.marks().settle() {
+            Some(Mark::Point) if self.has(Clue::PointAmidCommas) && !self.has(Clue::Point) => {
+                self.blame(&[Clue::DoubtfulPoint], column, suspicion).map_or(Ok(Mark::Point), Err)
+            }
+            Some(mark) => Ok(mark),
+            None => error().map_or(Ok(Mark::Point), Err),
+        }
     }
 
     /// The order of day and month in the column, or why its values do not settle that.

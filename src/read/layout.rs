@@ -43,6 +43,12 @@ impl FileInfo {
         }
     }
 
+    /// Whether the first rows have decimal commas, and no decimal point.
+    pub(super) fn favours_decimal_commas(&self) -> bool {
+        let marks = self.first_marks.iter().fold(Marks::NONE, |all, &marks| all | marks);
+        marks.has(Marks::COMMA) && !marks.has(Marks::POINT)
+    }
+
     /// The character between fields, or `None` for JSON.
     pub fn delimiter(&self) -> Option<char> {
         match &self.syntax {

@@ -65,7 +65,7 @@ pub struct ReadOptions {
     pub chunk_size: Option<usize>,
 
     /// How many chunks are parsed at once [default: one for each core, up to 8]
-    #[cfg_attr(feature = "cli", arg(long, value_name = "N"))]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "N", value_parser = clap::builder::RangedU64ValueParser::<usize>::new().range(1..)))]
     pub threads: Option<usize>,
 }
 

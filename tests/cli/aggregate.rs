@@ -173,3 +173,37 @@ fn control_characters_do_not_reach_the_terminal() {
     let run = run("na\x1bme,x\n\x1b[2J,1\n", &["--group-by", "na\x1bme"]);
     assert!(!run.stderr.contains('\x1b') && run.ok().contains("\\u{1b}[2J"));
 }
+
+#[test]
+fn a_lone_point_among_decimal_commas_is_not_guessed() {
+    let content = "x;price\n181.000;3.200,50\n";
+    run(content, &[]).fails_with(&["181.000", "--decimal"]);
+    assert_eq!(sum(content, &["--decimal", "comma"]), "181000");
+    assert_eq!(sum("x;price\n1.125;3.5\n", &[]), "1.125");
+}
+
+#[test]
+fn a_key_is_read_with_the_mark_of_its_whole_column() {
+    let groups = groups("x;y\n1.234;a\n2,5;b\n", &["--group-by", "x", "--where", "y=a"]);
+    assert_eq!(groups[0]["key"], json!({"x": 1234}));
+}
+
+#[test]
+fn a_mistyped_condition_is_not_compared_as_text() {
+    for condition in ["x>5 or x<1", "x=1 || x=2", "x>$10", "x>1O", "x>2024-02-30", "x>="] {
+        assert_eq!(run("x\n1\n", &["--where", condition]).code, Some(2), "{condition}");
+    }
+}
+
+#[test]
+fn a_mean_is_rounded_once() {
+    assert_eq!(
+        groups("x\n36250.74\n0\n0\n0\n0\n", &[])[0]["columns"]["x"]["mean"],
+        json!(7250.148)
+    );
+}
+
+#[test]
+fn a_header_of_numbers_gets_a_note() {
+    assert!(run("1,2\n3,4\n", &[]).stderr.contains("--no-header"));
+}

@@ -192,6 +192,11 @@ pub(in crate::read) fn sniff(
     file.first_marks = (0..width)
         .map(|column| marks_of(column).fold(Marks::NONE, |marks, number| marks | number.marks))
         .collect();
+    let is_number = |name: &String| WrittenNumber::parse(name).is_some();
+    if !options.no_header && options.header_names.is_empty() && file.columns.iter().all(is_number) {
+        let hint = "the first row is all numbers, and was taken for the header (--no-header reads it as data)";
+        file.notes.push(hint.to_owned());
+    }
     if sample.titles > 0 {
         let line = count_lines(&head[..start + header.span.start]) + 1;
         file.notes.push(format!("the table starts at line {line}, and what is above it was skipped as a title (--skip 0 reads it)"));
