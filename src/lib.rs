@@ -31,4 +31,10 @@ mod manual {
     struct Testing;
     #[doc = include_str!("../docs/options.md")]
     struct Options;
+    #[doc = include_str!("../docs/files.md")]
+    struct Files;
+    #[doc = include_str!("../docs/aggregate.md")]
+    struct Aggregate;
+    #[doc = include_str!("../docs/load.md")]
+    struct Load;
 }

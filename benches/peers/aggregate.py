@@ -10,6 +10,7 @@ from typing import Any
 
 import duckdb
 import polars as pl
+
 from common import MILLPOND, choice, generate, median_seconds, peak_megabytes, run, uniform, whole
 
 COLUMNS = ["year", "mileage", "price"]
@@ -87,7 +88,9 @@ def cases(rows: int) -> list[Case]:
 
 def print_memory(case: Case) -> None:
     size = case.path.stat().st_size / 1e9
-    print(f"\n{size:.1f} GB from a file: {peak_megabytes(*case.command(case.path)):.0f} MB resident")
+    print(
+        f"\n{size:.1f} GB from a file: {peak_megabytes(*case.command(case.path)):.0f} MB resident"
+    )
     ten_times = 'cat "$0"; for _ in 1 2 3 4 5 6 7 8 9; do tail -n +2 "$0"; done'
     with subprocess.Popen(["sh", "-c", ten_times, case.path], stdout=subprocess.PIPE) as pipe:
         peak = peak_megabytes(*case.command("-"), stdin=pipe.stdout)

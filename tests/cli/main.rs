@@ -1,5 +1,6 @@
 //! The binary, run as a user runs it.
 
 mod aggregate;
+mod load;
 mod support;
 mod sync;

@@ -1,0 +1,161 @@
+"""`millpond load` beside `sqlite3 .import`, `psql \\copy` and DuckDB. It needs `sqlite3`."""
+
+import argparse
+import os
+import shutil
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import duckdb
+
+from common import DATA, MILLPOND, choice, generate, peak_megabytes, run, uniform, whole
+
+OUTPUT = DATA / "output"
+POSTGRES = os.environ["MILLPOND_TEST_POSTGRES"] + "/postgres?sslmode=disable"
+
+
+def fact_column(number: int) -> tuple[str, str]:
+    """A column's type, and SQL for its values."""
+    if number == 20:
+        return "date", f"DATE '2023-01-01' + {whole(number, 0, 364)}::INTEGER"
+    if number in (21, 22, 23):
+        seconds = whole(number, 0, 31_535_999)
+        return "timestamp", f"TIMESTAMP '2023-01-01' + to_seconds({seconds})"
+    if number <= 15:
+        return "bigint", whole(number, 0, 10 ** (3 + number % 8))
+    if number in (16, 17, 18):
+        return "double precision", f"round({uniform(number)} * 10000, 4)"
+    if number in (19, 24):
+        return "text", choice(number, ["settled", "awaiting review", "returned", "in transit"])
+    return "smallint", whole(number, 0, 999)
+
+
+FACTS = {f"Column{number}": fact_column(number) for number in range(1, 32)}
+DEFINITIONS = ", ".join(f'"{name}" {kind}' for name, (kind, _) in FACTS.items())
+CREATE_FACTS = f"CREATE TABLE facts ({DEFINITIONS})"
+
+
+@dataclass
+class Job:
+    """Work to time, with what comes before it and the count of its rows, which are not timed."""
+
+    prepare: Callable[[], object]
+    work: Callable[[], object]
+    count: Callable[[], int]
+
+    def seconds(self, rows: int) -> float:
+        shutil.rmtree(OUTPUT, ignore_errors=True)
+        OUTPUT.mkdir()
+        self.prepare()
+        os.sync()
+        started = time.perf_counter()
+        self.work()
+        seconds = time.perf_counter() - started
+        if self.count() != rows:
+            raise RuntimeError(f"{self.count()} rows have arrived, of {rows}")
+        return seconds
+
+
+def sqlite_job(table: str, ddl: str | None, *command: str | Path) -> Job:
+    def count() -> int:
+        query = f"SELECT count(*) FROM {table}"
+        return sum(int(run("sqlite3", path, query)) for path in OUTPUT.glob("*.db"))
+
+    return Job(lambda: ddl and run("sqlite3", OUTPUT / "one.db", ddl), lambda: run(*command), count)
+
+
+def postgres_job(*command: str | Path) -> Job:
+    def psql(*statements: str) -> str:
+        return run("psql", POSTGRES, "-Atq", *(f"--command={sql}" for sql in statements))
+
+    return Job(
+        lambda: psql("DROP TABLE IF EXISTS facts, millpond_loads", CREATE_FACTS, "CHECKPOINT"),
+        lambda: run(*command),
+        lambda: int(psql("SELECT count(*) FROM facts")),
+    )
+
+
+def xml_jobs(rows: int, width: int) -> tuple[Job, Job]:
+    buckets = {f"Bucket {n}": f"round({uniform(n)} * 1000, 2)" for n in range(1, width + 1)}
+    path = generate(f"rates{width}.csv", {"id": "i", "name": "'Rate ' || i", **buckets}, rows)
+    escaped = "replace(replace(replace(\"{}\", '&', '&amp;'), '<', '&lt;'), '>', '&gt;')"
+    fields = (
+        f"'<field name=\"{name}\">' || {escaped.format(name)} || '</field>'" for name in buckets
+    )
+    xml = f"concat('<fields>', {', '.join(fields)}, '</fields>')"
+    query = f"SELECT id, name, {xml} FROM read_csv('{path}', all_varchar = true)"
+    built = OUTPUT / "rates.csv"
+    return (
+        sqlite_job(
+            "rates",
+            None,
+            *[MILLPOND, "load", path, "--to", OUTPUT / "one.db", "--table", "rates"],
+            *["--columns", "id,name", "--rest-xml", "buckets"],
+        ),
+        Job(
+            lambda: None,
+            lambda: duckdb.sql(f"COPY ({query}) TO '{built}'"),
+            lambda: int(run("wc", "-l", built).split()[0]) - 1,
+        ),
+    )
+
+
+def medians(runs: int, rows: int, *jobs: Job) -> list[float]:
+    rounds = [[job.seconds(rows) for job in jobs] for _ in range(runs)]
+    return [statistics.median(times) for times in zip(*rounds, strict=True)]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=1_000_000, help="of the reference file")
+    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--scaling", action="store_true", help="also time larger XML loads")
+    arguments = parser.parse_args()
+    rows, runs = arguments.rows, arguments.runs
+
+    values = {name: sql for name, (_, sql) in FACTS.items()}
+    facts = generate("facts.csv", values, rows, "(DELIMITER '|')")
+    load: list[str | Path] = [MILLPOND, "load", facts, "--table", "facts", "--to"]
+    one = OUTPUT / "one.db"
+    by_month: list[str | Path] = [OUTPUT / "{partition}.db", "--partition-by", "Column20:month"]
+    dot_import = ["-separator", "|", f".import --skip 1 {facts} facts"]
+    peer, existing, new, twelve = medians(
+        runs,
+        rows,
+        sqlite_job("facts", CREATE_FACTS, "sqlite3", one, *dot_import),
+        sqlite_job("facts", CREATE_FACTS, *load, one),
+        sqlite_job("facts", None, *load, one),
+        sqlite_job("facts", None, *load, *by_month),
+    )
+    copy = f"\\copy facts FROM '{facts}' (FORMAT csv, DELIMITER '|', HEADER)"
+    postgres = [postgres_job(*load, POSTGRES), postgres_job("psql", POSTGRES, "-c", copy)]
+    results = [
+        ("into a SQLite table", [existing, peer], 2.5),
+        ("into a new SQLite file, types inferred", [new, peer], 2.5),
+        ("into 12 new SQLite files", [twelve, peer], 3),
+        ("into PostgreSQL", medians(runs, rows, *postgres), 2),
+        ("50 XML columns", medians(runs, rows // 10, *xml_jobs(rows // 10, 50)), 2),
+    ]
+    print(
+        f"{facts.stat().st_size / 1e6:.0f} MB\n\n| Job | Millpond, s | Peer, s | Ratio | Target |"
+    )
+    print("|---|--:|--:|--:|--:|")
+    for name, (ours, theirs), target in results:
+        print(f"| {name} | {ours:.2f} | {theirs:.2f} | {theirs / ours:.2f} | {target} |")
+
+    print(
+        f"\nresident: {peak_megabytes(*load, OUTPUT / 'memory.db'):.0f} MB into one file,", end=" "
+    )
+    print(f"{peak_megabytes(*load, *by_month):.0f} MB into 12")
+    for count, width in [(rows // 10, 100), (rows, 50)] if arguments.scaling else []:
+        print(
+            f"{count} rows, {width} XML columns: {xml_jobs(count, width)[0].seconds(count):.2f} s"
+        )
+    shutil.rmtree(OUTPUT)
+
+
+if __name__ == "__main__":
+    main()

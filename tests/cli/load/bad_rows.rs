@@ -1,0 +1,68 @@
+use super::database::Database;
+
+const TABLE: &str = "CREATE TABLE t (id integer NOT NULL, code varchar(3))";
+
+fn the_first_bad_row_stops_the_load_and_a_mended_file_carries_on(db: Database) {
+    db.sql(TABLE);
+    db.write("t.csv", "id,code\n1,a\n2,b\nthree,c\n4,d\n");
+    let run = db.load("t.csv").fails_with(&[
+        "t.csv",
+        "line 4",
+        "id",
+        "three",
+        "--rejects",
+        "2 rows are committed",
+    ]);
+    assert_eq!(run.code, Some(4));
+    db.write("t.csv", "id,code\n1,a\n2,b\n3,c\n4,d\n");
+    assert!(
+        db.load("t.csv").ok().starts_with("4 rows read = 2 loaded + 0 rejected + 2 already loaded")
+    );
+    db.has_once_each("t", 4);
+}
+
+fn rejects_are_kept_as_written_and_can_be_loaded(db: Database) {
+    db.sql(TABLE);
+    db.write("t.csv", "id,code\n1,a\n,b\n3,\"long\"\n99999999999999999999,d\n5,e,f\n6,g\n");
+    let run = db.load("t.csv --rejects bad.csv --json");
+    let summary: serde_json::Value = run.stdout.parse().unwrap();
+    assert_eq!(run.code, Some(3));
+    assert_eq!(["read", "loaded", "rejected"].map(|key| summary[key].as_u64().unwrap()), [6, 2, 4]);
+    let kept = std::fs::read_to_string(db.path("bad.csv")).unwrap();
+    assert_eq!(kept, "id,code\n,b\n3,\"long\"\n99999999999999999999,d\n5,e,f\n");
+
+    db.write("bad.csv", "id,code\n2,b\n3,c\n4,d\n5,e\n");
+    db.load("bad.csv --table t").ok();
+    db.has_once_each("t", 6);
+}
+
+fn too_many_bad_rows_stop_the_load_and_none_is_kept_twice(db: Database) {
+    db.sql(TABLE);
+    db.write("t.csv", "id,code\n1,a\nx,b\ny,c\n4,d\n");
+    db.load("t.csv --rejects bad.csv --max-errors 1").fails_with(&["line 4", "--max-errors 1"]);
+    assert_eq!(db.load("t.csv --rejects bad.csv").code, Some(3));
+    assert_eq!(std::fs::read_to_string(db.path("bad.csv")).unwrap(), "id,code\nx,b\ny,c\n");
+    db.has_once_each("t", 2);
+}
+
+fn a_row_that_the_database_refuses_is_named(db: Database) {
+    db.sql("CREATE TABLE t (id integer PRIMARY KEY)");
+    db.write("t.csv", "id\n1\n2\n3\n2\n5\n");
+    assert_eq!(db.load("t.csv").fails_with(&["t.csv", "line 5"]).code, Some(4));
+    db.write("t.csv", "id\n1\n2\n3\n4\n5\n");
+    db.load("t.csv").ok();
+    db.has_once_each("t", 5);
+}
+
+fn the_rejects_file_cannot_be_an_input(db: Database) {
+    db.write("t.csv", "id\n1\n");
+    db.load("t.csv --rejects t.csv").fails_with(&["--rejects"]);
+}
+
+conformance!(
+    the_first_bad_row_stops_the_load_and_a_mended_file_carries_on,
+    rejects_are_kept_as_written_and_can_be_loaded,
+    too_many_bad_rows_stop_the_load_and_none_is_kept_twice,
+    a_row_that_the_database_refuses_is_named,
+    the_rejects_file_cannot_be_an_input,
+);

@@ -1,0 +1,36 @@
+//! `millpond load`. The conformance tests run on every kind of database.
+
+/// Runs each function, which takes a [`Database`](database::Database), once for each kind.
+macro_rules! conformance {
+    ($($name:ident,)*) => {$(
+        mod $name {
+            use crate::load::database::Database;
+
+            #[test]
+            fn sqlite() {
+                super::$name(Database::sqlite());
+            }
+
+            #[test]
+            #[ignore = "needs the server that scripts/test starts"]
+            fn postgres() {
+                super::$name(Database::postgres());
+            }
+        }
+    )*};
+}
+
+mod bad_rows;
+mod database;
+mod exactly_once;
+mod mapping;
+mod modes;
+mod partitions;
+mod postgres;
+mod sqlite;
+
+/// A file with the columns `id`, `day` and `label`, whose days fall in three months.
+fn numbered(ids: std::ops::Range<u32>) -> String {
+    let row = |id| format!("{id},2023-0{}-15,row {id}\n", 1 + id % 3);
+    std::iter::once("id,day,label\n".to_owned()).chain(ids.map(row)).collect()
+}
