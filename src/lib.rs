@@ -12,6 +12,10 @@ pub mod db;
 #[cfg(feature = "load")]
 pub mod load;
 #[cfg(feature = "files")]
+#[cfg_attr(
+    not(all(feature = "aggregate", feature = "load")),
+    allow(dead_code, unused_imports, reason = "some of it serves only one of the jobs")
+)]
 pub mod read;
 #[cfg(feature = "sync")]
 pub mod sync;

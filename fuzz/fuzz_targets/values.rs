@@ -12,7 +12,9 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         assert!(again.is_none_or(|again| again == number), "{printed}");
         assert!(text.parse::<f64>().ok().is_none_or(|float| float == number.to_f64()));
     }
-    if let Some(moment) = WrittenDate::parse(text, None).and_then(|date| date.read(DateOrder::DayFirst)) {
+    if let Some(moment) =
+        WrittenDate::parse(text, None).and_then(|date| date.read(DateOrder::DayFirst))
+    {
         let again = WrittenDate::parse(&moment.to_string(), None);
         assert_eq!(again.and_then(|again| again.only_reading()), Some(moment));
     }

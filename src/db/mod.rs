@@ -7,11 +7,13 @@ mod pool;
 mod postgres;
 mod rows;
 mod schema;
+mod spill;
 mod sqlite;
 mod target;
 
 pub(crate) use pool::Pool;
-pub(crate) use rows::{RowWriter, SpillFile};
+pub(crate) use rows::RowWriter;
+pub(crate) use spill::SpillFile;
 
 pub use rows::{Row, Rows, Value};
 pub use schema::{Column, Kind, NewColumn, NewType, Schema, TableName, Zone};

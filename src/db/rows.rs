@@ -1,14 +1,11 @@
 //! Typed rows, packed into bytes, in memory or in a temporary file.
 
+use super::spill::{Extent, SpillFile};
 use anyhow::{Context, Result};
-use std::{
-    fs::File,
-    io::{Read, Seek, SeekFrom, Write},
-    sync::{Arc, Mutex, PoisonError},
-};
 
-/// A spill file is left for a new one past this size, so that its space can be freed.
-const LARGEST_SPILL_FILE: u64 = 1 << 30;
+/// Rows are kept in pages of one size, which the allocator can reuse. Buffers that doubled would
+/// leave holes as large as themselves.
+const PAGE: usize = 64 << 10;
 
 /// A row's length, file and line come before its values.
 const ROW_HEADER: usize = 4 + 4 + 8;
@@ -152,24 +149,13 @@ impl<'a> Iterator for Row<'a> {
     }
 }
 
-/// A temporary file that many batches spill into, so that each need not hold a file open.
-#[derive(Default)]
-pub(crate) struct SpillFile {
-    file: Option<Arc<Mutex<File>>>,
-    length: u64,
-}
-
-struct Extent {
-    file: Arc<Mutex<File>>,
-    start: u64,
-    length: usize,
-}
-
 /// Rows that can be read any number of times, as a retry needs.
 #[derive(Default)]
 pub struct Rows {
     spilled: Vec<Extent>,
-    memory: Vec<u8>,
+    pages: Vec<Vec<u8>>,
+    /// The capacity of the pages.
+    memory: usize,
     count: usize,
 }
 
@@ -186,43 +172,38 @@ impl Rows {
 
     /// The memory that they take.
     pub(crate) fn memory(&self) -> usize {
-        self.memory.capacity()
+        self.memory
     }
 
     /// Adds a row that a [`RowWriter`] has made.
     #[inline]
     pub(crate) fn push(&mut self, row: &[u8], file: u32, line: u64) {
-        let start = self.memory.len();
-        self.memory.extend_from_slice(row);
-        self.memory[start + 4..][..4].copy_from_slice(&file.to_le_bytes());
-        self.memory[start + 8..][..8].copy_from_slice(&line.to_le_bytes());
+        if self.pages.last().is_none_or(|page| page.capacity() - page.len() < row.len()) {
+            // There may be thousands of batches with a few rows each.
+            let size = self.memory.min(PAGE).max(row.len());
+            self.pages.push(Vec::with_capacity(size));
+            self.memory += size;
+        }
+        let Some(page) = self.pages.last_mut() else { return };
+        let start = page.len();
+        page.extend_from_slice(row);
+        page[start + 4..][..4].copy_from_slice(&file.to_le_bytes());
+        page[start + 8..][..8].copy_from_slice(&line.to_le_bytes());
         self.count += 1;
     }
 
     /// Moves the rows that are in memory to the end of `spill`.
     pub(crate) fn spill(&mut self, spill: &mut SpillFile) -> Result<()> {
-        let bytes = std::mem::take(&mut self.memory);
-        let mut write = || {
-            let file = match spill.file.take().filter(|_| spill.length < LARGEST_SPILL_FILE) {
-                Some(file) => file,
-                None => tempfile::tempfile().inspect(|_| spill.length = 0).map(Mutex::new)?.into(),
-            };
-            let mut handle = file.lock().unwrap_or_else(PoisonError::into_inner);
-            handle.seek(SeekFrom::Start(spill.length)).and_then(|_| handle.write_all(&bytes))?;
-            drop(handle);
-            self.spilled.push(Extent {
-                file: file.clone(),
-                start: spill.length,
-                length: bytes.len(),
-            });
-            (spill.file, spill.length) = (Some(file), spill.length + bytes.len() as u64);
-            std::io::Result::Ok(())
-        };
-        let result = if bytes.is_empty() { Ok(()) } else { write() };
-        // The rows must not be missing from a batch that is still flushed after the failure.
-        result
-            .inspect_err(|_| self.memory = bytes)
-            .with_context(|| format!("cannot write a temporary file in {:?}", std::env::temp_dir()))
+        if self.pages.is_empty() {
+            return Ok(());
+        }
+        let folder = std::env::temp_dir;
+        let extent = spill
+            .append(&self.pages)
+            .with_context(|| format!("cannot write a temporary file in {:?}", folder()))?;
+        self.spilled.push(extent);
+        (self.pages, self.memory) = (Vec::new(), 0);
+        Ok(())
     }
 
     /// Gives each of the first `count` rows to `visit`, in order.
@@ -236,21 +217,19 @@ impl Rows {
         mut visit: impl FnMut(Row<'_>) -> Result<()>,
     ) -> Result<()> {
         let (mut buffer, mut left) = (Vec::new(), count);
-        for extent in self.spilled.iter().map(Some).chain([None]) {
-            let mut bytes = &self.memory[..];
-            if let Some(extent) = extent.filter(|_| left > 0) {
-                buffer.resize(extent.length, 0);
-                let mut file = extent.file.lock().unwrap_or_else(PoisonError::into_inner);
-                file.seek(SeekFrom::Start(extent.start))
-                    .and_then(|_| file.read_exact(&mut buffer))
-                    .context("cannot read a temporary file")?;
-                bytes = &buffer;
-            }
-            while let Some((row, rest)) = Row::split_first(bytes).filter(|_| left > 0) {
+        let mut visit_all = |mut bytes: &[u8], left: &mut usize| {
+            while let Some((row, rest)) = Row::split_first(bytes).filter(|_| *left > 0) {
                 visit(row)?;
-                (bytes, left) = (rest, left - 1);
+                (bytes, *left) = (rest, *left - 1);
+            }
+            Ok(())
+        };
+        for extent in &self.spilled {
+            if left > 0 {
+                extent.read_into(&mut buffer).context("cannot read a temporary file")?;
+                visit_all(&buffer, &mut left)?;
             }
         }
-        Ok(())
+        self.pages.iter().try_for_each(|page| visit_all(page, &mut left))
     }
 }

@@ -62,6 +62,8 @@ pub(super) struct Batcher {
     open: IndexMap<String, RowBatch>,
     /// The memory of all open batches.
     memory: usize,
+    memory_for_open: usize,
+    memory_for_one: usize,
     spill: SpillFile,
     rejects: Option<Rejects>,
     /// The file in hand, and how far it has been read.
@@ -74,27 +76,23 @@ pub(super) struct Batcher {
 impl Batcher {
     pub fn new(shared: Arc<Shared>, rules: Arc<Rules>) -> Self {
         let rejects = rules.options.rejects.clone().map(Rejects::new);
+        // Open batches get a sixth of the memory, and those that wait or are being written another.
+        // The reader has a third, and the rest is for the database and the allocator.
+        let memory_for_open = rules.options.memory() / 6;
+        let memory_for_one = memory_for_open / (2 * rules.options.writers() + 2);
         Self {
             shared,
             rules,
             open: IndexMap::new(),
             memory: 0,
+            memory_for_open,
+            memory_for_one,
             spill: SpillFile::default(),
             rejects,
             current: None,
             emitted: 0,
             batched: 0,
         }
-    }
-
-    /// Open batches get a third of the memory, and those that wait or are being written another.
-    fn memory_for_open(&self) -> usize {
-        self.rules.options.memory() / 3
-    }
-
-    fn memory_for_one(&self) -> usize {
-        // A buffer doubles as it grows, so it can pass this by as much again.
-        self.memory_for_open() / (2 * (2 * self.rules.options.writers() + 2))
     }
 
     fn reject(&mut self, part: &Part<Converted>, line: u32, rejection: Rejection) -> Result<()> {
@@ -180,7 +178,7 @@ impl Batcher {
         batch.rows += 1;
         self.batched += 1;
         self.memory = self.memory + batch.memory() - before;
-        Ok(self.open[index].memory() > self.memory_for_one())
+        Ok(self.open[index].memory() > self.memory_for_one)
     }
 
     /// Frees a batch's memory: by sending it on if its size is free and it is worth a transaction,
@@ -189,7 +187,7 @@ impl Batcher {
         let options = &self.rules.options;
         if options.batch_size.is_none()
             && options.mode != Mode::Replace
-            && self.open[index].memory() > self.memory_for_one() / 8
+            && self.open[index].memory() > self.memory_for_one / 8
         {
             return self.emit(index, out).await;
         }
@@ -311,7 +309,7 @@ impl Worker for Batcher {
         self.shared.progress().rows_batched += mem::take(&mut self.batched);
         self.current = Some((file, prefix));
         sorted?;
-        if self.memory > self.memory_for_open() {
+        if self.memory > self.memory_for_open {
             let average = self.memory / self.open.len();
             for index in 0..self.open.len() {
                 if self.open[index].memory() >= average.max(1) {

@@ -266,11 +266,12 @@ fn doubt_about(slot: &Slot<'_>, rules: &Rules) -> Option<anyhow::Error> {
         })
     }
     let ((numbers, dates), key): ((&Clues, &Clues), _) = (slot.fitter.clues(), name_key(slot.name));
-    let mark = numbers
-        .marks()
-        .are_doubtful()
-        .then(|| unsettled(rules.spellings.marks.get(&key)))
-        .flatten();
+    let settled_mark = rules.spellings.marks.get(&key);
+    // Most columns of floats have a `1.234` somewhere, and its neighbours spare them a survey.
+    let shows_its_point =
+        settled_mark.is_none() && numbers.has(Clue::Point) && !numbers.has(Clue::Comma);
+    let is_doubtful = numbers.marks().are_doubtful() && !shows_its_point;
+    let mark = is_doubtful.then(|| unsettled(settled_mark)).flatten();
     mark.or_else(|| {
         dates.has(Clue::DoubtfulDate).then(|| unsettled(rules.spellings.orders.get(&key))).flatten()
     })

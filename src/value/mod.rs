@@ -4,11 +4,13 @@
 //! and the reader of a column settles which one holds from the column's other values.
 
 mod date;
+mod decimal;
 mod number;
 mod plain;
 
 pub use date::{DateFormat, DateOrder, Moment, WrittenDate};
-pub use number::{Decimal, Mark, Marks, WrittenNumber};
+pub use decimal::Decimal;
+pub use number::{Mark, Marks, WrittenNumber};
 pub(crate) use plain::{POWERS_OF_TEN, Plain};
 
 /// Whether this is one of the words that stand for a gap among numbers or dates.

@@ -16,10 +16,8 @@ fn value(random: &mut Rng, depth: usize) -> Value {
 }
 
 fn object(random: &mut Rng, depth: usize) -> Value {
-    ["a", "b", "c\"d"]
-        .into_iter()
-        .filter_map(|key| (random.u8(..4) > 0).then(|| (key, value(random, depth))))
-        .collect()
+    let keys: Vec<_> = ["a", "b", "c\"d"].into_iter().filter(|_| random.u8(..4) > 0).collect();
+    keys.into_iter().map(|key| (key, value(random, depth))).collect()
 }
 
 #[test]

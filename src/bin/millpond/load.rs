@@ -63,7 +63,7 @@ impl Observer for Terminal {
     ) -> impl Future<Output = T> + Send {
         let headline =
             |snapshot: &Snapshot| format!("{} batches committed", snapshot["write"].report.done);
-        progress::show(graph, headline, pass)
+        progress::show(graph, "write", headline, pass)
     }
 }
 

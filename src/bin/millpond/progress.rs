@@ -23,9 +23,11 @@ struct Update {
     snapshot: Snapshot,
 }
 
-/// Shows the graph until `work` is done. `headline` says how far it has come.
+/// Shows the graph until `work` is done. `headline` says how far it has come, and `tunable` is the
+/// block whose parallelism the user can set.
 pub async fn show<T>(
     graph: &Graph,
+    tunable: &str,
     headline: impl Fn(&Snapshot) -> String,
     work: impl Future<Output = T>,
 ) -> T {
@@ -42,7 +44,10 @@ pub async fn show<T>(
         {
             break output;
         }
-        let snapshot = graph.snapshot();
+        let mut snapshot = graph.snapshot();
+        if let Some(other) = snapshot.bottleneck.as_mut().filter(|found| *found.block != *tunable) {
+            other.suggested_parallelism = None;
+        }
         // An update that the printer has no time for is stale by the next one.
         _ = updates.try_send(Update { headline: headline(&snapshot), snapshot });
     };

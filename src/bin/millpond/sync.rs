@@ -67,7 +67,7 @@ pub async fn run(arguments: Arguments) -> Result<ExitCode> {
     };
     let headline =
         |snapshot: &Snapshot| format!("{} of {accounts} accounts", snapshot["batch"].report.done);
-    let Some(report) = progress::show(&graph, headline, work).await? else {
+    let Some(report) = progress::show(&graph, "fetch", headline, work).await? else {
         writeln!(out, "{}\n\nInterrupted. Every account in the file is whole.", graph.report())?;
         return Ok(INTERRUPTED);
     };
