@@ -47,7 +47,7 @@ class Case:
         figures = ", ".join(f"{sql}({column})" for column in COLUMNS for sql in FIGURES.values())
         grouping = f"GROUP BY {self.group_by} ORDER BY {self.group_by}" if self.group_by else ""
         query = f"SELECT count(*), {figures} FROM '{self.path}' WHERE year >= 2005 {grouping}"
-        return duckdb.sql(query).fetchall()
+        return duckdb.execute(query).fetchall()
 
     def polars(self) -> pl.DataFrame:
         is_json = self.path.suffix == ".jsonl"

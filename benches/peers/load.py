@@ -92,7 +92,7 @@ def xml_jobs(rows: int, width: int) -> tuple[Job, Job]:
         sqlite_job(
             "rates",
             None,
-            *[MILLPOND, "load", path, "--to", OUTPUT / "one.db", "--table", "rates"],
+            *(MILLPOND, "load", path, "--to", OUTPUT / "one.db", "--table", "rates"),
             *["--columns", "id,name", "--rest-xml", "buckets"],
         ),
         Job(
