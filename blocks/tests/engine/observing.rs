@@ -132,6 +132,8 @@ async fn logs_have_a_span_for_each_block_and_say_who_waits_in_a_stuck_graph() {
         .with_ansi(false)
         .with_max_level(tracing::Level::DEBUG)
         .with_writer(move || Lines(sender.clone()));
+    // With only one subscriber, tracing lets another test's thread decide what is logged at all.
+    let _second = tracing::Dispatch::new(tracing_subscriber::fmt().finish());
     let _logging = tracing::subscriber::set_default(logs.finish());
 
     let graph = Graph::new("jam");
@@ -152,4 +154,26 @@ async fn logs_have_a_span_for_each_block_and_say_who_waits_in_a_stuck_graph() {
     assert!(log.contains(r#"graph{name="jam"}:block{name="narrow" kind="buffer"}"#), "{log}");
     assert!(log.contains("\"numbers\" has 2 results and waits for room in \"narrow\""), "{log}");
     assert!(log.contains("\"narrow\" has 1 result and waits for a receiver to read"), "{log}");
+}
+
+#[test]
+fn a_subscriber_that_panics_does_not_stop_other_graphs() {
+    let (sender, warnings) = crossbeam_channel::unbounded();
+    let writer = move || -> Lines {
+        _ = sender.send(());
+        panic!("a broken subscriber")
+    };
+    let logs = tracing_subscriber::fmt().with_writer(writer);
+    let logs = tracing::Dispatch::new(logs.finish());
+    let _second = tracing::Dispatch::new(tracing_subscriber::fmt().finish());
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let _inside = runtime.enter();
+    // The second warning comes from the thread that the first one panicked on.
+    for _ in 0..2 {
+        let graph = tracing::dispatcher::with_default(&logs, || Graph::new("jam"));
+        graph.warn_if_stuck_for(20 * MILLISECOND);
+        let _unread = graph.add("numbers", Source::new(1..=3)).receiver();
+        graph.start().unwrap();
+        warnings.recv_timeout(60 * SECOND).unwrap();
+    }
 }

@@ -143,6 +143,10 @@ impl Lane {
         self.spawn_task(Driver::start(self.clone()));
     }
 
+    pub(super) fn is_attached(&self) -> bool {
+        self.runtimes.get().is_some()
+    }
+
     pub(super) fn runtimes(&self) -> &Runtimes {
         &self.runtimes.get().expect("jobs run only once the graph has started").0
     }

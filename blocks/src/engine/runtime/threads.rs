@@ -73,7 +73,7 @@ impl Lane {
 
     /// Sends help to jobs that have waited for a whole tick. Gives whether to look again.
     pub(super) fn rescue(self: &Arc<Self>) -> bool {
-        if self.abandoned.load(Relaxed) {
+        if self.abandoned.load(Relaxed) || !self.is_attached() {
             return false;
         }
         let mut queue = self.queue.lock();

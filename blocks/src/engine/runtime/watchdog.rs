@@ -11,6 +11,7 @@ use crate::engine::lock::Apart;
 use crossbeam_channel::{Receiver, Sender};
 use std::{
     collections::HashMap,
+    panic::{AssertUnwindSafe, catch_unwind},
     sync::{
         Arc, LazyLock, Weak,
         atomic::{
@@ -94,18 +95,26 @@ fn tick(errands: impl Iterator<Item = Errand>, suspects: &mut Suspects) {
     for errand in errands {
         match errand {
             Errand::Visit(lane) => lanes.extend(lane.upgrade()),
-            Errand::Wake(waker) => waker.wake(),
+            Errand::Wake(waker) => survive(|| waker.wake()),
         }
     }
     lanes.iter().for_each(|lane| lane.stirred.store(false, SeqCst));
     TICKS.fetch_add(1, Relaxed);
     interrupt_runs();
-    for lane in &lanes {
-        if lane.rescue() {
-            stir(lane);
-        }
-        suspects.note(lane);
+    for lane in lanes {
+        survive(|| {
+            if lane.rescue() {
+                stir(&lane);
+            }
+            suspects.note(&lane);
+            drop(lane);
+        });
     }
+}
+
+/// Every graph depends on this thread, and wakers, subscribers and destructors are foreign code.
+fn survive(work: impl FnOnce()) {
+    _ = catch_unwind(AssertUnwindSafe(work));
 }
 
 /// Unfinished graphs, each with the time from which it counts as stuck.
@@ -134,7 +143,7 @@ impl Suspects {
         }
         for (_, (lane, _)) in self.by_address.extract_if(|_, (_, due)| *due <= now) {
             if let Some(graph) = lane.upgrade().and_then(|lane| lane.graph.upgrade()) {
-                graph.log_if_stuck();
+                survive(move || graph.log_if_stuck());
             }
         }
         let earliest = self.by_address.values().map(|(_, due)| *due).min();
