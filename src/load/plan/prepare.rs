@@ -27,6 +27,9 @@ use tokio_util::sync::CancellationToken;
 /// A chunk may be in memory this many times over, read, converted and on its way between blocks.
 const CHUNKS_IN_MEMORY: usize = 32;
 
+/// About how many times larger short cells become, with their names around them in a rest column.
+const GROWTH_BY_MARKUP: usize = 8;
+
 impl Plan {
     pub(in crate::load) async fn with_notes(
         files: Files,
@@ -49,7 +52,8 @@ impl Plan {
         options.check()?;
         let template = Template::new(&target, table_name(&files, &target, &options)?, &options)?;
         let share = options.memory() / 3 / (CHUNKS_IN_MEMORY + 8 * files.options.parsers());
-        files.options.chunk_size.get_or_insert(share.min(1 << 20));
+        let growth = if options.has_rest() { GROWTH_BY_MARKUP } else { 1 };
+        files.options.chunk_size.get_or_insert(share.min(1 << 20) / growth);
         let ddl = options
             .ddl
             .as_ref()
