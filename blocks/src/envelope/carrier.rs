@@ -1,6 +1,6 @@
 use serde::Serialize;
 use std::sync::Arc;
-use tracing::Span;
+use tracing::{Span, level_filters::LevelFilter};
 
 /// An item, and something that rides beside it through maps, splits and batches.
 ///
@@ -61,7 +61,9 @@ impl Rider for Span {
 impl<T> Envelope<T, Span> {
     /// An item with the current `tracing` span.
     pub fn in_current_span(item: T) -> Self {
-        Self { item, receipt: Span::current() }
+        // With no subscriber there is no span, and asking for one would cost as much as the send.
+        let is_traced = LevelFilter::current() != LevelFilter::OFF;
+        Self { item, receipt: if is_traced { Span::current() } else { Span::none() } }
     }
 }
 

@@ -6,6 +6,10 @@ use std::mem::{self, DropGuard};
 use std::task::{Context, Poll, ready};
 use std::{future::poll_fn, pin::Pin, sync::Arc};
 
+/// A reader that has found so many single results in a row is behind a stream of them. When it
+/// catches up it sleeps, since spinning would take each few from another core as they come.
+const STREAM: usize = 8;
+
 /// Reads a block's results, from [`Output::receiver`](crate::Output::receiver).
 ///
 /// It is also a [`Stream`], which gives a failure once and then ends.
@@ -17,6 +21,8 @@ pub struct Receiver<T> {
     edge: Arc<Edge>,
     pool: Arc<Pool>,
     is_waiting: bool,
+    /// The single results that it has taken since it last waited.
+    streak: usize,
     stream_has_failed: bool,
 }
 
@@ -33,7 +39,7 @@ pub enum TryRecv<T> {
 
 impl<T> Receiver<T> {
     pub(super) fn new(outbox: Arc<dyn Readable<T>>, edge: Arc<Edge>, pool: Arc<Pool>) -> Self {
-        Self { outbox, edge, pool, is_waiting: false, stream_has_failed: false }
+        Self { outbox, edge, pool, is_waiting: false, streak: 0, stream_has_failed: false }
     }
 
     /// The next result, or `None` once the block has completed.
@@ -99,9 +105,12 @@ impl<T> Receiver<T> {
             let news = outbox.news();
             if let found @ Poll::Ready(_) = outbox.poll_read(&self.edge, most, &mut take, None) {
                 budget.made_progress();
+                self.streak = self.streak.saturating_add((most == 1).into());
                 return found;
             }
-            pool.spin_until(|| outbox.news() != news);
+            if mem::take(&mut self.streak) < STREAM {
+                pool.spin_until(|| outbox.news() != news);
+            }
         }
         let found = outbox.poll_read(&self.edge, most, &mut take, Some(cx.waker()));
         self.is_waiting = found.is_pending();

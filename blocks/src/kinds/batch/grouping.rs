@@ -60,8 +60,11 @@ impl<T: Send + 'static> Grouping<T> for Together<T> {
 
     #[inline(always)]
     fn open(&mut self, (): &(), start: impl FnOnce() -> Open<T>) -> &mut Open<T> {
-        self.open
-            .get_or_insert_with(|| Open { items: Vec::with_capacity(self.last_length), ..start() })
+        // `get_or_insert_with` is not inlined, and would cost a call for each item.
+        match &mut self.open {
+            Some(open) => open,
+            none => none.insert(Open { items: Vec::with_capacity(self.last_length), ..start() }),
+        }
     }
 
     fn close(&mut self, (): &()) -> Option<(Vec<T>, Held)> {
