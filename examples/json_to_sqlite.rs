@@ -1,12 +1,12 @@
-//! Streams a JSON file of any size into models, and bulk-inserts them.
+//! Streams a JSON file of any size through a step of your own into a table. If it is stopped, the
+//! same command carries on, and each order is loaded once.
 //!
 //! `cargo run --example json_to_sqlite -- orders.json orders.db` takes your own file. The target
 //! may be a PostgreSQL URL too.
 
 use millpond::{
-    Graph, Transform,
-    load::insert,
-    read::{Files, Located},
+    load::{LoadOptions, Step, load},
+    read::Files,
 };
 use serde::{Deserialize, Serialize};
 
@@ -32,15 +32,13 @@ async fn main() -> anyhow::Result<()> {
     let file = arguments.next().unwrap_or_else(|| in_folder("sample.json"));
     let target = arguments.next().unwrap_or_else(|| in_folder("sales.db"));
 
-    let total = |Located { value: order, .. }: Located<Order>| {
-        Ok(Sale { id: order.id, total_cents: order.cents * order.quantity })
-    };
-    let graph = Graph::new("sales");
-    graph
-        .add("read", Files::new([file]).records::<Order>())
-        .then("total", Transform::new(total))
-        .then("insert", insert(target.parse()?, "sales"));
-    graph.start()?;
-    println!("{}", graph.completion().await?);
-    Ok(())
+    let mut options = LoadOptions::default();
+    options.table = Some("sales".to_owned());
+    options.step = Some(Step::new(|order: Order| {
+        let sale = Sale { id: order.id, total_cents: order.cents * order.quantity };
+        Ok((order.quantity > 0).then_some(sale))
+    }));
+    let outcome = load(Files::new([file]), target.parse()?, options, Default::default(), ()).await;
+    println!("{}", outcome.summary);
+    outcome.error.map_or(Ok(()), Err)
 }

@@ -4,13 +4,23 @@
 //! `default-features = false` builds. The modules are behind Cargo features.
 
 pub use millpond_blocks::*;
+#[cfg(feature = "files")]
+pub use problem::{Problem, Remedy};
 
 #[cfg(feature = "aggregate")]
 pub mod aggregate;
+#[cfg(feature = "files")]
+#[cfg_attr(
+    not(all(feature = "aggregate", feature = "load")),
+    allow(dead_code, unused_imports, reason = "some of it serves only one of the jobs")
+)]
+pub mod columns;
 #[cfg(feature = "load")]
 pub mod db;
 #[cfg(feature = "load")]
 pub mod load;
+#[cfg(feature = "files")]
+mod problem;
 #[cfg(feature = "queue")]
 pub mod queue;
 #[cfg(feature = "files")]
@@ -19,6 +29,8 @@ pub mod queue;
     allow(dead_code, unused_imports, reason = "some of it serves only one of the jobs")
 )]
 pub mod read;
+#[cfg(feature = "load")]
+mod record;
 #[cfg(feature = "schedule")]
 pub mod schedule;
 #[cfg(feature = "sync")]

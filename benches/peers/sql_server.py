@@ -56,7 +56,7 @@ class Listener:
         def prepare() -> None:
             nonlocal bytes_before
             with mssql_python.connect(self.target, autocommit=True) as connection:
-                for table in ("facts", "millpond_loads"):
+                for table in ("facts", "millpond_record"):
                     connection.execute(f"DROP TABLE IF EXISTS {table}")
                 connection.execute(f"CREATE TABLE facts ({DEFINITIONS})")
             bytes_before = self.bulk_bytes()

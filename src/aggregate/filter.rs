@@ -1,8 +1,8 @@
 //! `--where`.
 
-use super::plan::Assumption;
 use crate::{
-    read::{Cell, Clues, DateReader, NumberReader, Reading, Spelling, Stretch, Table},
+    columns::{Clues, Convention, DateReader, NumberReader, Reading, Stretch},
+    read::{Cell, Spelling, Table},
     value::{Decimal, Moment, Plain, WrittenDate, WrittenNumber},
 };
 use std::{cmp::Ordering, str::FromStr};
@@ -107,7 +107,7 @@ impl Literal {
         let joins =
             [" and ", " or ", "&&", "||"].iter().any(|word| value.to_lowercase().contains(word));
         if value.starts_with(['<', '>', '=']) || joins && value.contains(['<', '>', '=']) {
-            return Err("give each condition a --where of its own, with one of = != < <= > >=; all must hold; put text in quotes".to_owned());
+            return Err("give each condition by itself, with one of = != < <= > >=; all must hold; put text in quotes".to_owned());
         }
         if let Some(number) = WrittenNumber::parse(value) {
             let mark = number
@@ -136,7 +136,7 @@ impl Filter {
         &self,
         table: &Table<'_>,
         column: Option<usize>,
-        (spelling, assumed): (&Spelling, Assumption),
+        (spelling, assumed): (&Spelling, Convention),
         rows: &mut Vec<u32>,
     ) -> Clues {
         let operator = self.operator;

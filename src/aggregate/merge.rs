@@ -7,7 +7,11 @@ use super::{
     reduce::Reduced,
     stats::Stats,
 };
-use crate::read::{Clue, Clues, Part, name_key, no_such_column};
+use crate::{
+    Remedy,
+    columns::{Clue, Clues},
+    read::{Part, name_key, no_such_column},
+};
 use anyhow::{Result, bail};
 use indexmap::IndexMap;
 
@@ -49,12 +53,12 @@ impl Totals {
                 errors.extend(own.blame(
                     &[Clue::NotANumber],
                     &filter.column,
-                    "is not a number, so --where cannot compare it",
+                    Remedy::Filter.helps("is not a number, so a filter cannot compare it"),
                 ));
                 errors.extend(own.blame(
                     &[Clue::NotADate],
                     &filter.column,
-                    "is not a date, so --where cannot compare it: see --date-format",
+                    Remedy::DateFormat.helps("is not a date, so a filter cannot compare it"),
                 ));
             }
             self.columns.entry(name_key(&filter.column)).or_default().all_clues.merge(clues, &part);
@@ -74,7 +78,7 @@ impl Totals {
                     .zip(reduced.stats)
                     .for_each(|(&group, more)| stats[group].merge(more));
             } else if !plan.query.columns.is_empty() {
-                let problem = "is not a number: mend it, leave its row out with --where, or name it with --null";
+                let problem = Remedy::Null.helps("is not a number: mend it, or filter its row out");
                 errors.extend(column.clues.blame(&[Clue::NotANumber], &reduced.name, problem));
             }
         }

@@ -2,24 +2,19 @@
 
 use super::{Query, merge::Totals};
 use crate::{
-    read::{Clue, ReadOptions, name_key},
-    value::{DateOrder, Mark, Marks},
+    Remedy,
+    columns::{Clue, Convention},
+    read::{ReadOptions, name_key},
+    value::Marks,
 };
 use anyhow::Result;
 use std::collections::HashMap;
-
-/// How values with two readings are read, until their column shows otherwise.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Assumption {
-    pub mark: Mark,
-    pub order: DateOrder,
-}
 
 #[derive(Clone)]
 pub(super) struct Plan {
     pub query: Query,
     pub options: ReadOptions,
-    learnt: HashMap<String, Assumption>,
+    learnt: HashMap<String, Convention>,
     /// Whether to look for clues in the rows that the filters leave out, too.
     pub looks_at_all_rows: bool,
 }
@@ -33,11 +28,8 @@ impl Plan {
         Self { query, options, learnt: HashMap::new(), looks_at_all_rows: false }
     }
 
-    pub fn assumption(&self, column: &str) -> Assumption {
-        self.learnt
-            .get(&name_key(column))
-            .copied()
-            .unwrap_or(Assumption { mark: Mark::Point, order: DateOrder::DayFirst })
+    pub fn assumption(&self, column: &str) -> Convention {
+        self.learnt.get(&name_key(column)).copied().unwrap_or_default()
     }
 
     /// Every column that the user has named.
@@ -68,7 +60,7 @@ impl Plan {
             }
             let settled = clues
                 .settle_mark(name)
-                .and_then(|mark| Ok(Assumption { mark, order: clues.settle_order(name)? }));
+                .and_then(|mark| Ok(Convention { mark, order: clues.settle_order(name)? }));
             let settled = match settled {
                 Err(_) if !is_needed && marks.has(Marks::POINT) && marks.has(Marks::COMMA) => {
                     continue;
@@ -78,13 +70,13 @@ impl Plan {
             let assumed = self.assumption(name);
             let (misread, remedy): (&[Clue], _) = match settled {
                 _ if settled.mark != assumed.mark => {
-                    (&[Clue::DoubtfulPoint, Clue::DoubtfulComma], "--decimal comma")
+                    (&[Clue::DoubtfulPoint, Clue::DoubtfulComma], Remedy::Decimal)
                 }
-                _ if settled.order != assumed.order => (&[Clue::DoubtfulDate], "--date-format mdy"),
+                _ if settled.order != assumed.order => (&[Clue::DoubtfulDate], Remedy::DateFormat),
                 _ => continue,
             };
-            let problem = format!(
-                "has two readings, and a pipe cannot be read again now that other values have settled it: pass {remedy}"
+            let problem = remedy.helps(
+                "has two readings, and a pipe cannot be read again now that other values have settled it",
             );
             let Some(error) = clues.blame(misread, name, problem) else { continue };
             // A second surprise in one column means that its file is changing.

@@ -6,7 +6,8 @@ use super::{
     stats::Stats,
 };
 use crate::{
-    read::{Clues, NumberReader, Reading, Stretch, Table},
+    columns::{Clues, NumberReader, Reading, Stretch},
+    read::Table,
     value::Plain,
 };
 

@@ -3,26 +3,34 @@
 //! A database is a [`Server`] and its [`Connection`]s. Nothing outside its own folder knows its
 //! dialect. All calls block, so make them from a blocking thread of a tokio runtime.
 
+mod encoding;
 mod pool;
 mod postgres;
+mod record_table;
 mod rows;
 mod schema;
 mod spill;
 #[cfg(feature = "sql-server")]
 mod sql_server;
 mod sqlite;
+mod table;
 mod target;
 
-pub(crate) use pool::Pool;
-pub(crate) use rows::RowWriter;
+pub(crate) use pool::{Pool, Transaction};
+pub(crate) use record_table::{Among, Entry, RecordTable, is_reserved};
+pub(crate) use rows::{Origin, RowsWriter, Shape};
 pub(crate) use spill::SpillFile;
+pub(crate) use table::Table;
 
-pub use rows::{Row, Rows, Value};
-pub use schema::{Column, DecimalShape, Kind, Limit, NewColumn, NewType, Schema, TableName, Zone};
+pub use crate::columns::{Column, DecimalShape, Kind, Limit, NewColumn, NewType, Value, Zone};
+pub use encoding::{Encoded, Values};
+pub use rows::{Row, Rows};
+pub use schema::{Referrer, Schema, TableName};
+pub use table::WouldCascade;
 pub use target::{Target, TargetOptions};
 
+use crate::{columns::Batch, read::name_key};
 use anyhow::{Result, anyhow};
-use std::ops::RangeInclusive;
 
 /// What stands for a partition's name in a database's or a table's.
 pub const PARTITION: &str = "{partition}";
@@ -51,10 +59,8 @@ pub struct Traits {
     pub name: &'static str,
     /// The most bytes in the name of a table or a column.
     pub longest_name: usize,
-    /// Whether dates, times and decimals are given to it as text and floats.
+    /// Whether it compares text with a value of any type, with no cast.
     pub is_loosely_typed: bool,
-    /// Whether text may hold the NUL character.
-    pub allows_nul: bool,
     /// Whether one database takes only one writer at a time.
     pub has_one_writer: bool,
     /// The most decimals of a second that it keeps.
@@ -63,8 +69,17 @@ pub struct Traits {
     pub parameter_prefix: &'static str,
     /// The type to cast a value to, for its text.
     pub text_type: &'static str,
-    /// The function that counts any number of rows.
-    pub count_function: &'static str,
+}
+
+impl Traits {
+    /// A name that the database has room for. A long one ends in a hash, so that it stays distinct.
+    pub(crate) fn shortened(&self, name: &str) -> String {
+        if name.len() <= self.longest_name {
+            return name.to_owned();
+        }
+        let hash = xxhash_rust::xxh3::xxh3_64(name_key(name).as_bytes()) as u32;
+        format!("{}_{hash:08x}", &name[..name.floor_char_boundary(self.longest_name - 9)])
+    }
 }
 
 /// A place that has databases: a server, or a file system.
@@ -108,6 +123,19 @@ pub trait Server: Send + Sync {
     /// The column that stands for a type in a new table.
     fn column_for(&self, column: &NewColumn) -> Column;
 
+    /// Makes rows ready for [`Connection::insert`]. `columns` has the column of each array. It is
+    /// called in parallel, so it should leave the connection little to do.
+    fn encode(&self, batch: &Batch, columns: &[&Column]) -> Encoded {
+        let _ = columns;
+        Encoded::packed(batch)
+    }
+
+    /// What follows an `INSERT` to have it overwrite `others` in a row that has the same `key`, if
+    /// anything can.
+    fn overwrite(&self, key: &[&str], others: &[&str]) -> Option<String> {
+        Some(overwriting(key, others))
+    }
+
     /// A name as SQL, whatever characters it has.
     fn quote(&self, name: &str) -> String {
         quote(name)
@@ -135,15 +163,23 @@ pub trait Server: Send + Sync {
 #[derive(Clone, Copy)]
 pub struct Insert<'a> {
     /// The table.
-    pub table: &'a TableName,
-    /// The column of each of a row's values.
+    pub schema: &'a Schema,
+    /// The column of each of a row's values. The others take their defaults, or in an upsert stay as they are.
     pub columns: &'a [&'a Column],
     /// For an upsert, the columns of the key. The last row with a key wins.
     pub key: &'a [String],
     /// The rows, which can be read more than once.
     pub rows: &'a Rows,
-    /// How many of the first rows to insert.
-    pub count: usize,
+}
+
+impl Insert<'_> {
+    /// Whether it is an upsert whose rows could only be updates. `ON CONFLICT` would refuse those too.
+    fn lacks_a_required_column(&self) -> bool {
+        let is_filled = |column: &Column| self.columns.iter().any(|it| it.name == column.name);
+        let mut required =
+            self.schema.columns.iter().filter(|it| !it.is_nullable && !it.has_default);
+        !self.key.is_empty() && !required.all(is_filled)
+    }
 }
 
 /// An index that enforces nothing, and so can be set aside during a load.
@@ -181,12 +217,43 @@ pub trait Connection: Send {
         Ok(rows)
     }
 
-    /// Begins a transaction that will write. [`commit`](Self::commit) or `ROLLBACK` ends it.
+    /// Begins a transaction that will write. [`commit`](Self::commit) or [`roll_back`](Self::roll_back) ends it.
     fn begin(&mut self) -> Result<()>;
 
     /// Commits the transaction.
     fn commit(&mut self) -> Result<()> {
         self.execute("COMMIT")
+    }
+
+    /// Ends the transaction, and takes back what it did.
+    fn roll_back(&mut self) -> Result<()> {
+        self.execute("ROLLBACK")
+    }
+
+    /// Marks a point in the transaction that a refused row does not take it back beyond.
+    fn set_savepoint(&mut self) -> Result<()> {
+        self.execute("SAVEPOINT millpond")
+    }
+
+    /// Keeps what was done since the savepoint.
+    fn release_savepoint(&mut self) -> Result<()> {
+        self.execute("RELEASE SAVEPOINT millpond")
+    }
+
+    /// Takes back what was done since the savepoint. It fails if the whole transaction has gone.
+    fn return_to_savepoint(&mut self) -> Result<()> {
+        self.execute("ROLLBACK TO SAVEPOINT millpond; RELEASE SAVEPOINT millpond")
+    }
+
+    /// Checks now what a table's constraints would leave until the commit.
+    fn check_deferred(&mut self, table: &TableName) -> Result<()> {
+        let _ = table;
+        Ok(())
+    }
+
+    /// Whether there is a table of this name.
+    fn has_table(&mut self, table: &TableName) -> Result<bool> {
+        Ok(self.schema(table)?.is_some())
     }
 
     /// A table's true name and its columns, or `None` if there is no such table.
@@ -206,11 +273,6 @@ pub trait Connection: Send {
         self.query(sql, parameters).map(drop)
     }
 
-    /// Empties a table inside a transaction, while readers still see its rows.
-    fn delete_all(&mut self, table: &TableName) -> Result<()> {
-        self.execute(&format!("DELETE FROM {}", quote_table(table)))
-    }
-
     /// Inserts rows in bulk, inside a transaction.
     fn insert(&mut self, insert: Insert<'_>) -> Result<()>;
 }
@@ -223,7 +285,7 @@ impl dyn Connection + '_ {
     ) -> Result<T> {
         self.begin()?;
         let result = work(self).and_then(|value| self.commit().map(|()| value));
-        result.inspect_err(|_| _ = self.execute("ROLLBACK"))
+        result.inspect_err(|_| _ = self.roll_back())
     }
 }
 
@@ -244,37 +306,6 @@ pub(crate) fn lost_race(error: anyhow::Error) -> anyhow::Error {
     }
 }
 
-/// Creates a table of text columns for a job's own records, unless it is there.
-pub(crate) fn create_own_table(
-    server: &dyn Server,
-    connection: &mut dyn Connection,
-    table: &TableName,
-    columns: &[&str],
-    key: &[&str],
-) -> Result<()> {
-    if connection.schema(table)?.is_some() {
-        return Ok(());
-    }
-    let define = |name: &&str| {
-        let column = NewColumn {
-            name: name.to_string(),
-            of_type: NewType::Text,
-            is_key: key.contains(name),
-        };
-        format!("{name} {} NOT NULL", server.column_for(&column).declared)
-    };
-    let columns = columns.iter().map(define).collect::<Vec<_>>().join(", ");
-    let (table, key) = (server.quote_table(table), key.join(", "));
-    connection
-        .execute(&format!("CREATE TABLE {table} ({columns}, PRIMARY KEY ({key}))"))
-        .map_err(lost_race)
-}
-
-/// These parameters, with commas between them.
-pub(crate) fn parameters(prefix: &str, numbers: RangeInclusive<usize>) -> String {
-    numbers.map(|number| format!("{prefix}{number}")).collect::<Vec<_>>().join(", ")
-}
-
 /// A name in standard SQL's quotes.
 fn quote(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
@@ -290,17 +321,20 @@ fn keys_from(rows: &[Vec<String>]) -> Vec<Vec<String>> {
     keys.map(|key| key.iter().map(|row| row[1].clone()).collect()).collect()
 }
 
-fn quote_list<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
-    names.into_iter().map(|name| quote(name)).collect::<Vec<_>>().join(", ")
+fn quote_list(names: impl IntoIterator<Item: AsRef<str>>) -> String {
+    names.into_iter().map(|name| quote(name.as_ref())).collect::<Vec<_>>().join(", ")
 }
 
 /// The clause that makes an `INSERT` an upsert, in SQLite and PostgreSQL alike.
 fn on_conflict(insert: &Insert<'_>) -> String {
-    let others = insert.columns.iter().filter(|column| !insert.key.contains(&column.name));
-    let updates: Vec<_> =
-        others.map(|column| format!("{0} = excluded.{0}", quote(&column.name))).collect();
-    match (quote_list(insert.key), updates.join(", ")) {
-        (key, _) if key.is_empty() => String::new(),
+    let names = insert.columns.iter().map(|column| &column.name);
+    let others = Vec::from_iter(names.filter(|name| !insert.key.contains(name)));
+    if insert.key.is_empty() { String::new() } else { overwriting(insert.key, &others) }
+}
+
+fn overwriting(key: &[impl AsRef<str>], others: &[impl AsRef<str>]) -> String {
+    let updates = others.iter().map(|name| format!("{0} = excluded.{0}", quote(name.as_ref())));
+    match (quote_list(key), Vec::from_iter(updates).join(", ")) {
         (key, updates) if updates.is_empty() => format!(" ON CONFLICT ({key}) DO NOTHING"),
         (key, updates) => format!(" ON CONFLICT ({key}) DO UPDATE SET {updates}"),
     }

@@ -7,7 +7,6 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
-const MOST_IDLE: usize = 12;
 /// Over a minute in all, which is what a paused Azure database needs to wake.
 const ATTEMPTS: u32 = 12;
 
@@ -16,11 +15,36 @@ type Idle = VecDeque<(String, Box<dyn Connection>)>;
 pub(crate) struct Pool {
     pub server: Arc<dyn Server>,
     idle: Mutex<Idle>,
+    most_idle: usize,
+}
+
+/// An open transaction. Dropping it closes its connection, which takes it back.
+pub(crate) struct Transaction {
+    pool: Arc<Pool>,
+    database: String,
+    connection: Box<dyn Connection>,
+}
+
+impl Transaction {
+    pub fn run<T>(&mut self, work: impl FnOnce(&mut dyn Connection) -> Result<T>) -> Result<T> {
+        work(&mut *self.connection).map_err(|error| self.pool.failure(&self.database, error))
+    }
+
+    /// Does some work, and takes it back.
+    pub fn try_out(self, work: impl FnOnce(&mut dyn Connection) -> Result<()>) -> Result<()> {
+        self.pool.use_and_keep(&self.database, self.connection, |connection| {
+            work(connection).and_then(|()| connection.roll_back())
+        })
+    }
+
+    pub fn commit(self) -> Result<()> {
+        self.pool.use_and_keep(&self.database, self.connection, |connection| connection.commit())
+    }
 }
 
 impl Pool {
-    pub fn new(server: Arc<dyn Server>) -> Self {
-        Self { server, idle: Mutex::default() }
+    pub fn new(server: Arc<dyn Server>, most_idle: usize) -> Self {
+        Self { server, idle: Mutex::default(), most_idle }
     }
 
     fn idle(&self) -> MutexGuard<'_, Idle> {
@@ -30,6 +54,12 @@ impl Pool {
     /// The backoff for work on a database, as a block's option.
     pub fn retry() -> crate::Retry {
         crate::Retry::attempts(ATTEMPTS).when(|error| error.is::<Transient>())
+    }
+
+    /// An error with the same message, which is retried if that one is.
+    pub fn copy_of(error: &anyhow::Error) -> anyhow::Error {
+        let copy = anyhow::anyhow!("{error:#}");
+        if error.is::<Transient>() { copy.context(Transient) } else { copy }
     }
 
     /// The same backoff, for work outside a graph.
@@ -52,7 +82,8 @@ impl Pool {
         database: &str,
         work: impl FnOnce(&mut dyn Connection) -> Result<T>,
     ) -> Result<Option<T>> {
-        self.with_opened(database, || self.server.connect(database), work)
+        let connection = self.take(database, || self.server.connect(database))?;
+        connection.map(|connection| self.use_and_keep(database, connection, work)).transpose()
     }
 
     /// Works with a database, created first if need be.
@@ -61,45 +92,61 @@ impl Pool {
         database: &str,
         work: impl FnOnce(&mut dyn Connection) -> Result<T>,
     ) -> Result<T> {
-        self.with_opened(database, || self.server.create(database).map(Some), work)?
+        self.use_and_keep(database, self.take_or_create(database)?, work)
+    }
+
+    /// Begins a transaction that outlasts this call.
+    pub fn begin(self: &Arc<Self>, database: &str) -> Result<Transaction> {
+        let connection = self.take_or_create(database)?;
+        let mut transaction =
+            Transaction { pool: self.clone(), database: database.to_owned(), connection };
+        transaction.run(|connection| connection.begin()).map(|()| transaction)
+    }
+
+    fn take_or_create(&self, database: &str) -> Result<Box<dyn Connection>> {
+        self.take(database, || self.server.create(database).map(Some))?
             .context("the database has gone")
     }
 
-    fn with_opened<T>(
+    fn take(
         &self,
         database: &str,
         open: impl Fn() -> Result<Option<Box<dyn Connection>>>,
+    ) -> Result<Option<Box<dyn Connection>>> {
+        let mut idle = self.idle();
+        if let Some(index) = idle.iter().rposition(|(name, _)| name == database) {
+            return Ok(idle.remove(index).map(|(_, connection)| connection));
+        }
+        drop(idle);
+        // Idle connections may be what has used up the files, or the server's slots.
+        let opened = open().or_else(|error| if self.close_idle() { open() } else { Err(error) });
+        opened.map_err(|error| self.failure(database, error))
+    }
+
+    /// A connection that has seen an error is not trusted again.
+    fn use_and_keep<T>(
+        &self,
+        database: &str,
+        mut connection: Box<dyn Connection>,
         work: impl FnOnce(&mut dyn Connection) -> Result<T>,
-    ) -> Result<Option<T>> {
-        let reused = {
-            let mut idle = self.idle();
-            idle.iter().rposition(|(name, _)| name == database).and_then(|index| idle.remove(index))
-        };
-        let run = || {
-            let opened = match reused {
-                Some((_, connection)) => Some(connection),
-                // Idle connections may be what has used up the files, or the server's slots.
-                None => {
-                    open().or_else(|error| if self.close_idle() { open() } else { Err(error) })?
-                }
-            };
-            let Some(mut connection) = opened else { return Ok(None) };
-            // A connection that has seen an error is not trusted again.
-            let value = work(&mut *connection)?;
-            let mut idle = self.idle();
-            idle.push_back((database.to_owned(), connection));
-            let oldest = (idle.len() > MOST_IDLE).then(|| idle.pop_front());
-            drop(idle);
-            drop(oldest);
-            anyhow::Ok(Some(value))
-        };
-        let result = run().with_context(|| self.server.describe(database));
-        if let Some(error) = result.as_ref().err().filter(|error| error.is::<Transient>()) {
+    ) -> Result<T> {
+        let value = work(&mut *connection).map_err(|error| self.failure(database, error))?;
+        let mut idle = self.idle();
+        idle.push_back((database.to_owned(), connection));
+        let oldest = (idle.len() > self.most_idle).then(|| idle.pop_front());
+        drop(idle);
+        drop(oldest);
+        Ok(value)
+    }
+
+    fn failure(&self, database: &str, error: anyhow::Error) -> anyhow::Error {
+        let error = error.context(self.server.describe(database));
+        if error.is::<Transient>() {
             tracing::warn!("{}", crate::printable(&format!("{error:#}")));
             // After a restart, the server has closed the idle connections too.
             self.close_idle();
         }
-        result
+        error
     }
 
     /// Gives whether there were any.

@@ -1,186 +1,122 @@
-//! Typed rows, packed into bytes, in memory or in a temporary file.
+//! Encoded rows with their origins, in memory or in a temporary file.
 
-use super::spill::{Extent, SpillFile};
+use super::{
+    Values,
+    spill::{Extent, SpillFile},
+};
 use anyhow::{Context, Result};
+use indexmap::IndexSet;
+use std::{mem, ops::Range, sync::Arc};
 
 /// Rows are kept in pages of one size, which the allocator can reuse. Buffers that doubled would
 /// leave holes as large as themselves.
-const PAGE: usize = 64 << 10;
+const PAGE: usize = 120 << 10;
 
-/// A row's length, file and line come before its values.
-const ROW_HEADER: usize = 4 + 4 + 8;
+/// Five words come before a row's bytes: its two lengths, its shape and key, and its origin.
+const HEADER: usize = 5 * 8;
 
-/// A value that has been checked against its column.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Value<'a> {
-    /// NULL.
-    Null,
-    /// A whole number, or 0 or 1 for a boolean.
-    Integer(i64),
-    /// A float.
-    Float(f64),
-    /// UTF-8 text. For an exact number it is plain digits.
-    Text(&'a [u8]),
-    /// Bytes, and the 16 of a UUID.
-    Bytes(&'a [u8]),
-    /// A date, a time or both, as written.
-    Moment {
-        /// Since 1970-01-01.
-        days: i32,
-        /// Since midnight.
-        nanoseconds: i64,
-        /// Minutes ahead of UTC.
-        offset: i16,
-    },
-}
+/// The indices of the columns that a row fills.
+pub(crate) type Shape = Arc<[usize]>;
 
-/// Adds rows to a buffer.
-pub(crate) struct RowWriter {
-    pub bytes: Vec<u8>,
-    start: usize,
-}
-
-impl RowWriter {
-    pub fn with_capacity(bytes: usize) -> Self {
-        Self { bytes: Vec::with_capacity(bytes), start: 0 }
-    }
-
-    #[inline]
-    pub fn begin(&mut self) {
-        self.start = self.bytes.len();
-        self.bytes.extend([0; ROW_HEADER]);
-    }
-
-    #[inline(always)]
-    pub fn push(&mut self, value: Value<'_>) {
-        let tagged = |tag, word: [u8; 8]| -> [u8; 9] {
-            std::array::from_fn(|index| if index == 0 { tag } else { word[index - 1] })
-        };
-        match value {
-            Value::Null => self.bytes.push(0),
-            Value::Integer(number) => {
-                self.bytes.extend_from_slice(&tagged(1, number.to_le_bytes()))
-            }
-            Value::Float(number) => self.bytes.extend_from_slice(&tagged(2, number.to_le_bytes())),
-            Value::Text(bytes) | Value::Bytes(bytes) => {
-                let [a, b, c, d] = (bytes.len() as u32).to_le_bytes();
-                self.bytes.extend_from_slice(&[
-                    if let Value::Text(_) = value { 3 } else { 4 },
-                    a,
-                    b,
-                    c,
-                    d,
-                ]);
-                self.bytes.extend_from_slice(bytes);
-            }
-            Value::Moment { days, nanoseconds, offset } => {
-                self.bytes.extend_from_slice(&tagged(5, nanoseconds.to_le_bytes()));
-                self.bytes.extend_from_slice(&days.to_le_bytes());
-                self.bytes.extend_from_slice(&offset.to_le_bytes());
-            }
-        }
-    }
-
-    /// Ends the row, and gives the offset after it.
-    #[inline]
-    pub fn end(&mut self) -> usize {
-        let length = (self.bytes.len() - self.start) as u32;
-        self.bytes[self.start..][..4].copy_from_slice(&length.to_le_bytes());
-        self.bytes.len()
-    }
-
-    /// The value that was pushed when the buffer had `start` bytes.
-    #[inline]
-    pub fn value_at(&self, start: usize) -> Option<Value<'_>> {
-        Row { file: 0, line: 0, values: &self.bytes[start..] }.next()
-    }
-
-    /// Takes back the row that was begun.
-    pub fn abandon(&mut self) {
-        self.bytes.truncate(self.start);
-    }
-}
-
-/// One row of [`Rows`]. It is an iterator over its values.
-#[derive(Clone, Copy)]
-pub struct Row<'a> {
-    /// The number of the file that it is from.
-    pub file: u32,
-    /// Its line in that file.
+/// Where a row is from. Databases pass it by.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Origin {
+    /// It rises from each row to the next.
+    pub position: u64,
     pub line: u64,
-    values: &'a [u8],
+    /// Of all that comes before it in its file.
+    pub hash_before: u64,
+}
+
+/// One row of [`Rows`].
+#[derive(Clone, Copy, Default)]
+pub struct Row<'a> {
+    /// What [`Server::encode`](super::Server::encode) made of it.
+    pub bytes: &'a [u8],
+    pub(crate) origin: Origin,
+    /// The row as its file has it, if that is kept.
+    pub(crate) written: &'a [u8],
+    /// An index into its rows' shapes.
+    pub(crate) shape: u32,
+    /// Equal for rows whose keys may be.
+    pub(crate) key: u32,
 }
 
 impl<'a> Row<'a> {
-    /// Reads the row that `bytes` starts with, and gives what follows it.
-    #[inline]
-    pub(crate) fn split_first(bytes: &'a [u8]) -> Option<(Self, &'a [u8])> {
-        let (row, rest) = bytes.split_at(u32::from_le_bytes(*bytes.first_chunk()?) as usize);
-        let mut row = Self { file: 0, line: 0, values: &row[4..] };
-        (row.file, row.line) = (u32::from_le_bytes(row.fixed()?), u64::from_le_bytes(row.fixed()?));
-        Some((row, rest))
+    /// Its values, if it has the default encoding.
+    #[inline(always)]
+    pub fn values(&self) -> Values<'a> {
+        Values(self.bytes)
     }
 
-    #[inline(always)]
-    fn fixed<const N: usize>(&mut self) -> Option<[u8; N]> {
-        let (bytes, rest) = self.values.split_first_chunk()?;
-        self.values = rest;
-        Some(*bytes)
+    #[inline]
+    fn write(&self, page: &mut Vec<u8>) {
+        let pair = |low: u32, high: u32| u64::from(low) | u64::from(high) << 32;
+        let Origin { position, line, hash_before } = self.origin;
+        let lengths = pair(self.bytes.len() as u32, self.written.len() as u32);
+        let header = [lengths, pair(self.shape, self.key), position, line, hash_before];
+        page.extend_from_slice(header.map(u64::to_le_bytes).as_flattened());
+        page.extend_from_slice(self.bytes);
+        page.extend_from_slice(self.written);
+    }
+
+    /// Takes the row that `page` starts with.
+    #[inline]
+    fn read(page: &mut &'a [u8]) -> Option<Self> {
+        let (header, _) = page.split_off(..HEADER)?.as_chunks();
+        let [lengths, tags, position, line, hash_before] =
+            std::array::from_fn(|word| u64::from_le_bytes(header[word]));
+        Some(Self {
+            bytes: page.split_off(..lengths as u32 as usize)?,
+            written: page.split_off(..(lengths >> 32) as usize)?,
+            origin: Origin { position, line, hash_before },
+            shape: tags as u32,
+            key: (tags >> 32) as u32,
+        })
     }
 }
 
-impl<'a> Iterator for Row<'a> {
-    type Item = Value<'a>;
+#[derive(Clone)]
+struct Page {
+    content: Content,
+    /// From its first row's to just past its last one's.
+    positions: Range<u64>,
+    rows: usize,
+}
 
-    #[inline(always)]
-    fn next(&mut self) -> Option<Value<'a>> {
-        Some(match self.fixed()? {
-            [0] => Value::Null,
-            [1] => Value::Integer(i64::from_le_bytes(self.fixed()?)),
-            [2] => Value::Float(f64::from_le_bytes(self.fixed()?)),
-            [tag @ (3 | 4)] => {
-                let length = u32::from_le_bytes(self.fixed()?) as usize;
-                let bytes = self.values.split_off(..length)?;
-                if tag == 3 { Value::Text(bytes) } else { Value::Bytes(bytes) }
-            }
-            _ => {
-                let nanoseconds = i64::from_le_bytes(self.fixed()?);
-                Value::Moment {
-                    nanoseconds,
-                    days: i32::from_le_bytes(self.fixed()?),
-                    offset: i16::from_le_bytes(self.fixed()?),
-                }
-            }
-        })
+#[derive(Clone)]
+enum Content {
+    InMemory(Arc<Vec<u8>>),
+    Spilled(Extent),
+}
+
+impl Page {
+    fn for_each(&self, mut visit: impl FnMut(Row<'_>) -> Result<()>) -> Result<()> {
+        let mut bytes = match &self.content {
+            Content::InMemory(bytes) => &bytes[..],
+            Content::Spilled(extent) => &extent.read().context("cannot read a temporary file")?[..],
+        };
+        std::iter::from_fn(|| Row::read(&mut bytes)).try_for_each(&mut visit)
     }
 }
 
 /// Rows that can be read any number of times, as a retry needs.
 #[derive(Default)]
 pub struct Rows {
-    spilled: Vec<Extent>,
-    pages: Vec<Vec<u8>>,
-    /// The capacity of the pages.
-    memory: usize,
-    count: usize,
-    bytes: usize,
+    pub(super) shapes: Arc<IndexSet<Shape>>,
+    pages: Vec<Page>,
     longest: usize,
 }
 
 impl Rows {
     /// The number of rows.
     pub fn len(&self) -> usize {
-        self.count
+        self.pages.iter().map(|page| page.rows).sum()
     }
 
     /// Whether there are no rows.
     pub fn is_empty(&self) -> bool {
-        self.count == 0
-    }
-
-    /// About how large they are, wherever they lie.
-    pub fn bytes(&self) -> usize {
-        self.bytes
+        self.pages.is_empty()
     }
 
     /// No value has more bytes than this.
@@ -188,67 +124,123 @@ impl Rows {
         self.longest
     }
 
-    /// The memory that they take.
-    pub(crate) fn memory(&self) -> usize {
-        self.memory
-    }
-
-    /// Adds a row that a [`RowWriter`] has made.
-    #[inline]
-    pub(crate) fn push(&mut self, row: &[u8], file: u32, line: u64) {
-        if self.pages.last().is_none_or(|page| page.capacity() - page.len() < row.len()) {
-            // There may be thousands of batches with a few rows each.
-            let size = self.memory.min(PAGE).max(row.len());
-            self.pages.push(Vec::with_capacity(size));
-            self.memory += size;
-        }
-        let Some(page) = self.pages.last_mut() else { return };
-        let start = page.len();
-        page.extend_from_slice(row);
-        page[start + 4..][..4].copy_from_slice(&file.to_le_bytes());
-        page[start + 8..][..8].copy_from_slice(&line.to_le_bytes());
-        (self.count, self.bytes) = (self.count + 1, self.bytes + row.len());
-        self.longest = self.longest.max(row.len());
-    }
-
-    /// Moves the rows that are in memory to the end of `spill`.
-    pub(crate) fn spill(&mut self, spill: &mut SpillFile) -> Result<()> {
-        if self.pages.is_empty() {
-            return Ok(());
-        }
-        let folder = std::env::temp_dir;
-        let extent = spill
-            .append(&self.pages)
-            .with_context(|| format!("cannot write a temporary file in {:?}", folder()))?;
-        self.spilled.push(extent);
-        (self.pages, self.memory) = (Vec::new(), 0);
-        Ok(())
-    }
-
-    /// Gives each of the first `count` rows to `visit`, in order.
+    /// Gives each row to `visit`, in order.
     ///
     /// # Errors
     ///
     /// Those of `visit`, or if a temporary file cannot be read.
-    pub fn for_each(
-        &self,
-        count: usize,
-        mut visit: impl FnMut(Row<'_>) -> Result<()>,
-    ) -> Result<()> {
-        let (mut buffer, mut left) = (Vec::new(), count);
-        let mut visit_all = |mut bytes: &[u8], left: &mut usize| {
-            while let Some((row, rest)) = Row::split_first(bytes).filter(|_| *left > 0) {
-                visit(row)?;
-                (bytes, *left) = (rest, *left - 1);
+    pub fn for_each(&self, mut visit: impl FnMut(Row<'_>) -> Result<()>) -> Result<()> {
+        self.pages.iter().try_for_each(|page| page.for_each(&mut visit))
+    }
+
+    /// From the first row's position to just past the last one's.
+    pub(crate) fn positions(&self) -> Range<u64> {
+        let ends = self.pages.first().zip(self.pages.last());
+        ends.map_or(0..0, |(first, last)| first.positions.start..last.positions.end)
+    }
+
+    /// The rows at these positions, but for those in `except`, which is sorted.
+    pub(crate) fn select(&self, positions: Range<u64>, except: &[u64]) -> Result<Self> {
+        let (mut chosen, mut spill) = (RowsWriter::default(), SpillFile::default());
+        let is_wanted = |at| positions.contains(&at) && except.binary_search(&at).is_err();
+        let first = self.pages.partition_point(|page| page.positions.end <= positions.start);
+        for page in self.pages[first..].iter().take_while(|it| it.positions.start < positions.end) {
+            let Range { start, end } = page.positions;
+            let next_exception = except.get(except.partition_point(|&at| at < start));
+            let is_inside = positions.start <= start && end <= positions.end;
+            if is_inside && next_exception.is_none_or(|&at| at >= end) {
+                chosen.seal();
+                chosen.pages.push(page.clone());
+                continue;
             }
-            Ok(())
-        };
-        for extent in &self.spilled {
-            if left > 0 {
-                extent.read_into(&mut buffer).context("cannot read a temporary file")?;
-                visit_all(&buffer, &mut left)?;
+            page.for_each(|row| {
+                Ok(if is_wanted(row.origin.position) {
+                    chosen.push(row)
+                })
+            })?;
+            if chosen.memory > 16 * PAGE {
+                chosen.spill(&mut spill)?;
             }
         }
-        self.pages.iter().try_for_each(|page| visit_all(page, &mut left))
+        Ok(Self { shapes: self.shapes.clone(), longest: self.longest, ..chosen.finish() })
+    }
+}
+
+/// [`Rows`] that are being gathered.
+#[derive(Default)]
+pub(crate) struct RowsWriter {
+    shapes: IndexSet<Shape>,
+    pages: Vec<Page>,
+    /// How many of the first pages have been spilled.
+    spilled: usize,
+    open: Vec<u8>,
+    open_positions: Range<u64>,
+    open_rows: usize,
+    memory: usize,
+    longest: usize,
+}
+
+impl RowsWriter {
+    /// What a row of this shape must give as its own.
+    pub fn shape(&mut self, shape: &Shape) -> u32 {
+        self.shapes.insert_full(shape.clone()).0 as u32
+    }
+
+    pub fn memory(&self) -> usize {
+        self.memory
+    }
+
+    #[inline]
+    pub fn push(&mut self, row: Row<'_>) {
+        let length = HEADER + row.bytes.len() + row.written.len();
+        if self.open.capacity() - self.open.len() < length {
+            self.seal();
+            // There may be thousands of partitions with a few rows each.
+            self.open.reserve_exact(self.memory.min(PAGE).max(length));
+            self.memory += self.open.capacity();
+            self.open_positions.start = row.origin.position;
+        }
+        row.write(&mut self.open);
+        (self.open_positions.end, self.open_rows) = (row.origin.position + 1, self.open_rows + 1);
+        self.longest = self.longest.max(row.bytes.len());
+    }
+
+    fn seal(&mut self) {
+        if self.open_rows > 0 {
+            self.pages.push(Page {
+                content: Content::InMemory(mem::take(&mut self.open).into()),
+                positions: self.open_positions.clone(),
+                rows: mem::take(&mut self.open_rows),
+            });
+        }
+    }
+
+    /// Moves the rows that are in memory to the end of `spill`.
+    pub fn spill(&mut self, spill: &mut SpillFile) -> Result<()> {
+        self.seal();
+        for mut page in self.pages.split_off(self.spilled) {
+            if let Content::InMemory(bytes) = &page.content {
+                let cannot =
+                    || format!("cannot write a temporary file in {:?}", std::env::temp_dir());
+                page.content = Content::Spilled(spill.append(bytes).with_context(cannot)?);
+            }
+            // Small pages are joined, so that the list of them stays short.
+            if let Some(last) = self.pages.last_mut()
+                && let (Content::Spilled(before), Content::Spilled(next)) =
+                    (&mut last.content, &page.content)
+                && before.join(next, PAGE)
+            {
+                (last.positions.end, last.rows) = (page.positions.end, last.rows + page.rows);
+            } else {
+                self.pages.push(page);
+            }
+        }
+        (self.spilled, self.memory) = (self.pages.len(), 0);
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Rows {
+        self.seal();
+        Rows { shapes: Arc::new(self.shapes), pages: self.pages, longest: self.longest }
     }
 }

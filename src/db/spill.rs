@@ -17,6 +17,7 @@ pub(crate) struct SpillFile {
 }
 
 /// Some bytes of a [`SpillFile`].
+#[derive(Clone)]
 pub(super) struct Extent {
     file: Arc<Mutex<File>>,
     start: u64,
@@ -24,16 +25,16 @@ pub(super) struct Extent {
 }
 
 impl SpillFile {
-    pub(super) fn append(&mut self, pages: &[Vec<u8>]) -> io::Result<Extent> {
+    pub(super) fn append(&mut self, bytes: &[u8]) -> io::Result<Extent> {
         let file = match self.file.take().filter(|_| self.length < LARGEST_FILE) {
             Some(file) => file,
             None => tempfile::tempfile().inspect(|_| self.length = 0).map(Mutex::new)?.into(),
         };
         let mut handle = file.lock().unwrap_or_else(PoisonError::into_inner);
         handle.seek(SeekFrom::Start(self.length))?;
-        pages.iter().try_for_each(|page| handle.write_all(page))?;
+        handle.write_all(bytes)?;
         drop(handle);
-        let length = pages.iter().map(Vec::len).sum();
+        let length = bytes.len();
         let extent = Extent { file: file.clone(), start: self.length, length };
         (self.file, self.length) = (Some(file), self.length + length as u64);
         Ok(extent)
@@ -41,10 +42,19 @@ impl SpillFile {
 }
 
 impl Extent {
-    pub fn read_into(&self, buffer: &mut Vec<u8>) -> io::Result<()> {
-        buffer.resize(self.length, 0);
+    pub fn read(&self) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![0; self.length];
         let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
         file.seek(SeekFrom::Start(self.start))?;
-        file.read_exact(buffer)
+        file.read_exact(&mut bytes).map(|()| bytes)
+    }
+
+    /// Takes in the extent that follows it, unless they would be longer than `most` together.
+    pub fn join(&mut self, next: &Self, most: usize) -> bool {
+        let follows =
+            Arc::ptr_eq(&self.file, &next.file) && self.start + self.length as u64 == next.start;
+        let joins = follows && self.length + next.length <= most;
+        self.length += if joins { next.length } else { 0 };
+        joins
     }
 }

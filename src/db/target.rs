@@ -1,6 +1,7 @@
 #[cfg(feature = "sql-server")]
 use super::sql_server::{SqlServer, is_connection_string};
 use super::{Server, postgres::Postgres, sqlite::Sqlite};
+use crate::Remedy;
 use anyhow::{Result, ensure};
 use std::{fmt, str::FromStr, sync::Arc};
 
@@ -54,7 +55,10 @@ impl Target {
             return Ok(Self::new(server, database));
         }
         // The others create databases and fire triggers without being asked.
-        ensure!(!options.table_lock, "--table-lock is only for SQL Server");
+        ensure!(
+            !options.table_lock,
+            Remedy::NoTableLock.helps("a table lock is only for SQL Server")
+        );
         if let Some("postgres" | "postgresql") = scheme.as_deref() {
             let (server, database) = Postgres::from_url(text.trim())?;
             return Ok(Self::new(server, database));

@@ -1,281 +1,349 @@
-//! One chunk's rows, checked and converted for the table.
+//! One chunk's rows, cast for the table and encoded for its database.
 
 use super::{
-    fit::{Fitter, Misfit},
     mapping::{Feed, Mapping},
     partition::Partitioner,
-    plan::Rules,
-    rest::Rest,
+    rules::Rules,
+    survey::Topic,
 };
 use crate::{
-    db::RowWriter,
-    read::{Cell, Clue, Clues, Ragged, ReadError, Table, name_key},
-    value::{DateOrder, Mark},
+    Problem, Remedy,
+    columns::{Batch, Cast, Caster, Clue, Column, Convention, Evidence, Rest, Shapes, Value},
+    db::{Encoded, Shape},
+    read::{Cell, Complaint, Ragged, Table, base_name, name_key},
 };
-use std::{collections::HashMap, ops::Range, sync::Arc};
-
-/// A value has two readings, and only a look at its whole column can say which holds.
-#[derive(Debug, thiserror::Error)]
-#[error(
-    "a value such as 1.234 or 03/04/2023 has two readings: call `Plan::settle_spellings` first"
-)]
-pub(super) struct NeedsSurvey;
+use anyhow::{Context, Result};
+use indexmap::IndexSet;
+use std::{
+    collections::{BTreeMap, HashMap},
+    ops::Range,
+};
 
 /// The rows of one chunk, from [`Plan::convert`](super::Plan::convert).
 #[derive(Default)]
 pub struct Converted {
-    /// Which of the table's columns the rows fill.
-    pub(super) columns: Arc<[usize]>,
-    pub(super) bytes: Vec<u8>,
     pub(super) rows: Vec<Entry>,
-    pub(super) bad_rows: Vec<Rejection>,
-    pub(super) partitions: Vec<String>,
-    /// The columns whose dates had two-digit years.
-    pub(super) short_years: Vec<String>,
+    pub(super) records: Records,
+    /// The chunk, if bad rows are to be kept.
+    pub(super) text: String,
+    /// The length of the last row, if no line end follows it.
+    pub(super) open_row: Option<u32>,
     /// What keeps any of the rows from being loaded.
     pub(super) obstacle: Option<anyhow::Error>,
 }
 
-/// A row of the file, good or bad.
+/// A row of the file.
 pub(super) struct Entry {
     pub hash: u64,
     pub line: u32,
-    /// Where its bytes end, and the next row's begin.
-    pub end: u32,
-    /// `None` for the next of the bad rows.
-    pub partition: Option<u32>,
+    pub span: Range<u32>,
+    pub fate: Fate,
 }
 
-pub(super) struct Rejection {
-    /// The row as it was written.
-    pub text: String,
-    pub cell: Option<(String, String)>,
-    pub problem: Misfit,
+pub(super) enum Fate {
+    /// It is this one of the records.
+    Good(u32),
+    Bad(Box<Complaint>),
+    LeftOut,
 }
 
-pub(super) enum Record<'a> {
-    Row(usize),
-    Ragged(&'a Ragged),
+/// Rows for the table.
+#[derive(Default)]
+pub(super) struct Records {
+    pub encoded: Encoded,
+    /// Indices into the table's columns.
+    pub shapes: Vec<Shape>,
+    pub partitions: Vec<String>,
+    /// Each record's shape, partition and hash of its key. A list is empty if all are 0.
+    pub tags: [Vec<u32>; 3],
+    /// The first misfit of each record that has one.
+    pub complaints: BTreeMap<usize, Box<Complaint>>,
+    pub evidence: Vec<(String, Evidence)>,
+    pub notes: Vec<String>,
 }
 
-/// Every row of a table in the file's order, ragged ones too, each with its bytes and their hash.
-pub(super) fn records<'a>(
+impl Records {
+    #[inline]
+    pub fn tags_of(&self, record: u32) -> [u32; 3] {
+        self.tags.each_ref().map(|tags| tags.get(record as usize).copied().unwrap_or(0))
+    }
+}
+
+/// Every row of a table in the file's order, each with its bytes and their hash. A row is its index,
+/// or ragged.
+pub(super) fn rows_of<'a>(
     table: &'a Table<'a>,
-) -> impl Iterator<Item = (Record<'a>, Range<usize>, u64)> {
+) -> impl Iterator<Item = (Result<usize, &'a Ragged>, Range<usize>, u64)> {
     let (mut next, mut ragged) = (0, table.ragged().iter().peekable());
     std::iter::from_fn(move || {
-        let (record, span) = match ragged.next_if(|ragged| ragged.rows_before <= next) {
-            Some(ragged) => (Record::Ragged(ragged), ragged.span.clone()),
+        let (row, span) = match ragged.next_if(|ragged| ragged.rows_before <= next) {
+            Some(ragged) => (Err(ragged), ragged.span.clone()),
             None if next == table.len() => return None,
             None => {
                 next += 1;
-                (Record::Row(next - 1), table.span(next - 1))
+                (Ok(next - 1), table.span(next - 1))
             }
         };
-        Some((record, span.clone(), xxhash_rust::xxh3::xxh3_64(&table.text().as_bytes()[span])))
+        Some((row, span.clone(), xxhash_rust::xxh3::xxh3_64(&table.text().as_bytes()[span])))
     })
 }
 
-/// What fills one column.
-enum Filling {
-    Cell(usize),
-    /// A JSON key that no object of this chunk has.
-    Null,
-    Text(String),
-    Rest(Rest),
-}
-
-struct Slot<'a> {
-    name: &'a str,
-    filling: Filling,
-    fitter: Fitter<'a>,
+/// The length of a table's last row, if that may yet grow.
+pub(super) fn open_row(table: &Table<'_>, last: Option<Range<usize>>) -> Option<u32> {
+    last.filter(|last| last.end == table.text().len() && !table.is_json())
+        .map(|last| last.len() as u32)
 }
 
 pub(super) fn convert(table: &Table<'_>, rules: &Rules) -> Converted {
-    if table.is_empty() && table.ragged().is_empty() && table.columns().is_empty() {
-        return Converted::default();
+    try_convert(table, rules)
+        .unwrap_or_else(|error| Converted { obstacle: Some(error), ..Converted::default() })
+}
+
+fn try_convert(table: &Table<'_>, rules: &Rules) -> Result<Converted> {
+    let file = table.file().number;
+    let (outcomes, mut records) = match &rules.options.step {
+        Some(step) => step
+            .apply((table, &rules.reading), |made| records_of(made, file, rules))
+            .and_then(|(outcomes, records)| Ok((outcomes, records?)))?,
+        None => (Vec::new(), records_of(table, file, rules)?),
+    };
+    let (mut outcomes, mut lines, mut next) = (outcomes.into_iter(), table.lines(), 0..);
+    let mut rows = Vec::with_capacity(table.len() + table.ragged().len());
+    for (row, span, hash) in rows_of(table) {
+        let outcome = match row {
+            Ok(_) => outcomes.next().unwrap_or(Ok(true)),
+            Err(ragged) => Err(Box::new(Complaint {
+                cell: None,
+                problem: Remedy::Layout.helps(table.problem_with(ragged)),
+            })),
+        };
+        let fate = match outcome.map(|is_kept| is_kept.then(|| next.next()).flatten()) {
+            Ok(Some(record)) => {
+                records.complaints.remove(&record).map_or(Fate::Good(record as u32), Fate::Bad)
+            }
+            Ok(None) => Fate::LeftOut,
+            Err(complaint) => Fate::Bad(complaint),
+        };
+        rows.push(Entry {
+            hash,
+            line: lines.at(span.start) as u32,
+            span: span.start as u32..span.end as u32,
+            fate,
+        });
     }
-    match rules.mapping_for(table) {
-        Ok(mapping) => convert_by(table, &mapping, rules),
-        Err(error) => Converted {
-            obstacle: Some(error.context(table.file().name.clone())),
-            ..Converted::default()
-        },
+    let open_row =
+        open_row(table, rows.last().map(|last| last.span.start as usize..last.span.end as usize));
+    let text = rules.options.rejects.as_ref().map_or_default(|_| table.text().to_owned());
+    Ok(Converted { rows, records, text, open_row, obstacle: None })
+}
+
+/// Casts and encodes a table's rows. `file` is the number of the file that they stem from.
+pub(super) fn records_of(table: &Table<'_>, file: usize, rules: &Rules) -> Result<Records> {
+    if table.is_empty() {
+        return Ok(Records::default());
+    }
+    let mapping = rules.mapping_for(table).with_context(|| table.file().name.clone())?;
+    let mut chunk = Chunk {
+        table,
+        file,
+        rules,
+        all_rows: (0..table.len() as u32).collect(),
+        columns: table.columns().iter().map(|name| name_key(name)).zip(0..).collect(),
+        records: Records::default(),
+    };
+    let columns = Vec::from_iter(mapping.feeds.iter().map(|(column, _)| &rules.columns[*column]));
+    let feeds = || mapping.feeds.iter().map(|(_, feed)| feed).zip(&columns);
+    let arrays =
+        feeds().map(|(feed, column)| chunk.fill(column, feed, &mapping)).collect::<Result<_>>()?;
+    let optional = feeds().enumerate().filter_map(|(index, (feed, column))| match feed {
+        Feed::Header(header) if rules.may_omit(column) => Some((index, chunk.column(header))),
+        _ => None,
+    });
+    let shapes = chunk.shapes(columns.len(), &Vec::from_iter(optional));
+    let partitions = chunk.partitions()?;
+    let batch = Batch { arrays, rows: table.len(), shapes };
+
+    let keys = Vec::from_iter(
+        (0..columns.len()).filter(|&index| rules.key.contains(&columns[index].name)),
+    );
+    let key_of =
+        |row| keys.iter().fold(0, |hash, &index| add_to_key(hash, batch.arrays[index].value(row)));
+    let keys = Vec::from_fn(if keys.is_empty() { 0 } else { batch.rows }, key_of);
+    let in_table = |shape: &Vec<usize>| shape.iter().map(|&index| mapping.feeds[index].0).collect();
+    Ok(Records {
+        encoded: rules.server.encode(&batch, &columns),
+        shapes: batch.shapes.all.iter().map(in_table).collect(),
+        tags: [batch.shapes.of_rows, partitions, keys],
+        ..chunk.records
+    })
+}
+
+/// Values that any collation or scale could make equal hash alike.
+fn add_to_key(hash: u32, value: Value<'_>) -> u32 {
+    let mix =
+        |hash: u32, number: i64| (hash.rotate_left(5) ^ number as u32).wrapping_mul(0x9E37_79B1);
+    match value {
+        Value::Null | Value::Float(_) => hash,
+        Value::Integer(number) => mix(hash, number),
+        Value::Text(bytes) | Value::Bytes(bytes) => {
+            let telling =
+                bytes.iter().filter(|byte| byte.is_ascii_alphanumeric() && **byte != b'0');
+            telling.fold(hash, |hash, byte| mix(hash, byte.to_ascii_lowercase().into()))
+        }
+        Value::Moment { days, nanoseconds, offset } => {
+            let minutes = i64::from(days) * 24 * 60 - i64::from(offset.unwrap_or(0));
+            mix(hash, minutes * 60 + nanoseconds / 1_000_000_000)
+        }
     }
 }
 
-fn convert_by(table: &Table<'_>, mapping: &Mapping, rules: &Rules) -> Converted {
-    let name_of = |(column, feed): &'_ (usize, Feed)| match feed {
-        Feed::Header(header) => header.clone(),
-        _ => rules.columns[*column].name.clone(),
-    };
-    let names: Vec<_> = mapping.feeds.iter().map(name_of).collect();
-    let spellings: Vec<_> = names.iter().map(|name| rules.reading.spelling(name)).collect();
-    let in_table: HashMap<_, _> =
-        table.columns().iter().map(|name| name_key(name)).zip(0..).collect();
-    let rest = |is_xml| {
-        Filling::Rest(Rest::new(
-            mapping
-                .rest
-                .iter()
-                .filter_map(|name| Some((*in_table.get(&name_key(name))?, name.clone()))),
-            is_xml,
-        ))
-    };
-    let slot = |index: usize| {
-        let ((column, feed), name) = (&mapping.feeds[index], names[index].as_str());
-        let filling = match feed {
-            Feed::Header(_) => {
-                in_table.get(&name_key(name)).map_or(Filling::Null, |&column| Filling::Cell(column))
-            }
-            Feed::FileName => {
-                Filling::Text(super::resume::base_name(&table.file().name).to_owned())
-            }
-            Feed::RestXml => rest(true),
-            Feed::RestJson => rest(false),
-        };
-        let column = &rules.columns[*column];
-        let mark = rules
-            .spellings
-            .marks
-            .get(&name_key(name))
-            .and_then(|mark| mark.clone().ok())
-            .unwrap_or(Mark::Point);
-        let order = rules
-            .spellings
-            .orders
-            .get(&name_key(name))
-            .and_then(|order| order.clone().ok())
-            .unwrap_or(DateOrder::DayFirst);
-        let fitter = Fitter::new(
-            column,
-            rules.key.contains(&column.name),
-            rules.traits,
-            &spellings[index],
-            (mark, order),
-        );
-        Slot { name, filling, fitter }
-    };
-    let mut slots = Vec::from_fn(names.len(), slot);
+/// A table whose records are being made.
+struct Chunk<'a> {
+    table: &'a Table<'a>,
+    file: usize,
+    rules: &'a Rules,
+    all_rows: Vec<u32>,
+    columns: HashMap<String, usize>,
+    records: Records,
+}
 
-    let by = rules.options.partition_by.as_ref().map_or("", |by| &by.column);
-    let key_spelling = rules.reading.spelling(by);
-    let mut partitioner =
-        Partitioner::new(table, &rules.options, &key_spelling, rules.partition_order);
-    let mut converted = Converted {
-        columns: mapping.feeds.iter().map(|(column, _)| *column).collect(),
-        ..Converted::default()
-    };
-    converted.rows.reserve(table.len());
-    let (mut out, mut lines, mut document) =
-        (RowWriter::with_capacity(table.text().len() * 3 / 2), table.lines(), String::new());
-    for (record, span, hash) in records(table) {
-        out.begin();
-        let partition =
-            match record {
-                Record::Ragged(ragged) => Err((None, table.problem_with(ragged).into())),
-                Record::Row(row) => fill_row(table, row, &mut slots, &mut out, &mut document)
-                    .and_then(|()| match &mut partitioner {
-                        Some(partitioner) => partitioner.find(table, row).map_err(|problem| {
-                            (Some(named(by, partitioner.cell(table, row))), problem.into())
-                        }),
-                        None => Ok(0),
-                    }),
-            };
-        let partition =
-            partition.map(|partition| (partition, out.end())).map_err(|(cell, problem)| {
-                out.abandon();
-                converted.bad_rows.push(Rejection {
-                    text: table.text()[span.clone()].to_owned(),
-                    cell,
-                    problem,
-                });
-            });
-        let (line, end) = (lines.at(span.start) as u32, out.bytes.len() as u32);
-        converted.rows.push(Entry {
-            hash,
-            line,
-            end,
-            partition: partition.ok().map(|(partition, _)| partition),
+impl Chunk<'_> {
+    /// A JSON key may be in no object of this chunk.
+    fn column(&self, header: &str) -> Option<usize> {
+        self.columns.get(&name_key(header)).copied()
+    }
+
+    fn complain(&mut self, row: usize, name: &str, cell: Option<Cell<'_>>, problem: Problem) {
+        self.records.complaints.entry(row).or_insert_with(|| {
+            let value = cell.and_then(|cell| cell.text()).unwrap_or_default();
+            Box::new(Complaint {
+                cell: Some((name.to_owned(), crate::read::quotation(&value))),
+                problem,
+            })
         });
     }
 
-    converted.bytes = out.bytes;
-    converted.obstacle = slots.iter().find_map(|slot| doubt_about(slot, rules));
-    let dates = slots
-        .iter()
-        .map(|slot| (slot.name, slot.fitter.clues().1))
-        .chain(partitioner.iter().map(|partitioner| (by, partitioner.clues())));
-    converted.short_years = dates.filter_map(|(name, clues)| clues.short_year_note(name)).collect();
-    converted.partitions =
-        partitioner.map_or_else(|| vec![String::new()], |partitioner| partitioner.names);
-    converted
-}
-
-type Complaint = (Option<(String, String)>, Misfit);
-
-#[cold]
-fn named(name: &str, cell: Option<Cell<'_>>) -> (String, String) {
-    (name.to_owned(), cell.and_then(|cell| cell.text()).unwrap_or_default().into_owned())
-}
-
-#[inline]
-fn fill_row(
-    table: &Table<'_>,
-    row: usize,
-    slots: &mut [Slot<'_>],
-    out: &mut RowWriter,
-    document: &mut String,
-) -> Result<(), Complaint> {
-    for Slot { name, filling, fitter } in slots {
-        let start = out.bytes.len();
-        let (cell, fitted) = match filling {
-            Filling::Cell(column) => {
-                let cell = table.cell(row, *column);
-                match fitter.fit(table, cell, out).and_then(|()| fitter.check_limit(out, start)) {
-                    Ok(()) => continue,
-                    misfit => (Some(cell), misfit),
-                }
-            }
-            Filling::Null => (None, fitter.fit_null(out)),
-            Filling::Text(text) => (None, fitter.fit_text(Some(text), false, out)),
-            Filling::Rest(rest) => {
-                rest.gather(table, row, document).map_err(|column| {
-                    let cell = named(&table.columns()[column], Some(table.cell(row, column)));
-                    (Some(cell), "has a character that XML cannot hold, or its column's name does: mend it, or use --rest-json".into())
-                })?;
-                (
-                    None,
-                    fitter.fit_text(
-                        Some(document.as_str()).filter(|document| !document.is_empty()),
-                        false,
-                        out,
-                    ),
-                )
-            }
+    fn fill(
+        &mut self,
+        column: &Column,
+        feed: &Feed,
+        mapping: &Mapping,
+    ) -> Result<crate::columns::Array> {
+        let (table, rules) = (self.table, self.rules);
+        let name = if let Feed::Header(header) = feed { header } else { &column.name };
+        let source = self.column(name).filter(|_| matches!(feed, Feed::Header(_)));
+        let (spelling, is_key) = (rules.spelling(name), rules.key.contains(&column.name));
+        let caster = |convention| Caster::new(column, is_key, (&spelling, convention), table.len());
+        let cast = match source {
+            Some(source) => self
+                .cast(name, |convention| caster(convention).cast(table, source, &self.all_rows))?,
+            None => self.gather(caster(Convention::default()), feed, mapping),
         };
-        fitted
-            .and_then(|()| fitter.check_limit(out, start))
-            .map_err(|problem| (Some(named(name, cell)), problem))?;
+        let evidence = Evidence::of(&cast.clues).and(Evidence::given(&spelling));
+        self.records
+            .evidence
+            .extend((evidence != Evidence::default()).then(|| (name_key(name), evidence)));
+        self.records.notes.extend(cast.clues.short_year_note(name));
+        for (row, problem) in cast.misfits {
+            let cell = source.map(|source| table.cell(row, source));
+            let is_absent =
+                matches!(feed, Feed::Header(_)) && cell.is_none_or(|cell| cell.is_absent());
+            if !(is_absent && rules.may_omit(column)) {
+                self.complain(row, name, cell, *problem);
+            }
+        }
+        Ok(cast.array)
     }
-    Ok(())
-}
 
-/// Why a column's doubtful values, if this chunk has any, may have been read wrongly.
-fn doubt_about(slot: &Slot<'_>, rules: &Rules) -> Option<anyhow::Error> {
-    fn unsettled<T>(settled: Option<&Result<T, ReadError>>) -> Option<anyhow::Error> {
-        settled.map_or(Some(NeedsSurvey.into()), |settled| {
-            Some(settled.as_ref().err()?.clone().into())
-        })
+    /// Casts a column, and again if the rest of its file shows that doubtful values were misread.
+    fn cast(&self, name: &str, cast: impl Fn(Convention) -> Cast) -> Result<Cast> {
+        let first = cast(Convention::default());
+        // Most columns of floats have a `1.234` somewhere, and its neighbours spare them a survey.
+        let shows_its_point = first.clues.has(Clue::Point) && !first.clues.has(Clue::Comma);
+        if !first.clues.are_doubtful() || shows_its_point {
+            return Ok(first);
+        }
+        let topic = if first.clues.has(Clue::DoubtfulDate) { Topic::Dates } else { Topic::Numbers };
+        let convention = self.rules.convention(self.file, name, topic)?;
+        Ok(if convention == Convention::default() { first } else { cast(convention) })
     }
-    let ((numbers, dates), key): ((&Clues, &Clues), _) = (slot.fitter.clues(), name_key(slot.name));
-    let settled_mark = rules.spellings.marks.get(&key);
-    // Most columns of floats have a `1.234` somewhere, and its neighbours spare them a survey.
-    let shows_its_point =
-        settled_mark.is_none() && numbers.has(Clue::Point) && !numbers.has(Clue::Comma);
-    let is_doubtful = numbers.marks().are_doubtful() && !shows_its_point;
-    let mark = is_doubtful.then(|| unsettled(settled_mark)).flatten();
-    mark.or_else(|| {
-        dates.has(Clue::DoubtfulDate).then(|| unsettled(rules.spellings.orders.get(&key))).flatten()
-    })
+
+    /// A column that no single cell fills.
+    fn gather(&mut self, mut caster: Caster<'_>, feed: &Feed, mapping: &Mapping) -> Cast {
+        let (table, mut document) = (self.table, String::new());
+        let unmapped =
+            mapping.rest.iter().filter_map(|name| Some((self.column(name)?, name.clone())));
+        let rest = matches!(feed, Feed::RestXml | Feed::RestJson)
+            .then(|| Rest::new(unmapped, *feed == Feed::RestXml));
+        if *feed == Feed::FileName {
+            document += base_name(&table.file().name);
+        }
+        for row in 0..table.len() {
+            if let Some(Err(column)) =
+                rest.as_ref().map(|rest| rest.gather(table, row, &mut document))
+            {
+                let problem = Remedy::RestJson
+                    .helps("has a character that XML cannot hold, or its column's name does");
+                self.complain(
+                    row,
+                    &table.columns()[column],
+                    Some(table.cell(row, column)),
+                    problem,
+                );
+            }
+            caster.add_text(row, Some(document.as_str()).filter(|text| !text.is_empty()));
+        }
+        caster.finish()
+    }
+
+    /// `optional` has each array that a record may leave out, and its source.
+    fn shapes(&mut self, width: usize, optional: &[(usize, Option<usize>)]) -> Shapes {
+        if !self.table.is_json() || optional.is_empty() {
+            return Shapes { all: vec![(0..width).collect()], of_rows: Vec::new() };
+        }
+        let (mut all, mut absent) = (IndexSet::<Vec<usize>>::new(), Vec::new());
+        let shape_of = |row| {
+            let lacks = |source: Option<usize>| {
+                source.is_none_or(|it| self.table.cell(row, it).is_absent())
+            };
+            absent.clear();
+            absent.extend(
+                optional.iter().filter(|(_, source)| lacks(*source)).map(|(index, _)| *index),
+            );
+            if absent.len() == width {
+                let problem = "the record has no key that the table has a column for".into();
+                self.records.complaints.insert(row, Box::new(Complaint { cell: None, problem }));
+            }
+            all.get_index_of(&absent).unwrap_or_else(|| all.insert_full(absent.clone()).0) as u32
+        };
+        let of_rows = Vec::from_fn(self.table.len(), shape_of);
+        let present = |absent: &Vec<usize>| {
+            (0..width).filter(|it| absent.binary_search(it).is_err()).collect()
+        };
+        Shapes { all: all.iter().map(present).collect(), of_rows }
+    }
+
+    fn partitions(&mut self) -> Result<Vec<u32>> {
+        let (table, options) = (self.table, &self.rules.options);
+        let Some(by) = &options.partition_by else {
+            self.records.partitions = vec![String::new()];
+            return Ok(Vec::new());
+        };
+        let spelling = self.rules.spelling(&by.column);
+        let order = self.rules.convention(self.file, &by.column, Topic::Partitions)?.order;
+        let mut partitioner = Partitioner::new(table, (by, options), &spelling, order);
+        let numbers = Vec::from_fn(table.len(), |row| {
+            let found = partitioner.find(table, row);
+            found
+                .map_err(|problem| {
+                    self.complain(row, &by.column, partitioner.cell(table, row), *problem)
+                })
+                .unwrap_or(0)
+        });
+        let evidence = Evidence::of(partitioner.clues()).and(Evidence::given(&spelling));
+        self.records.evidence.push((name_key(&by.column), evidence));
+        self.records.notes.extend(partitioner.clues().short_year_note(&by.column));
+        self.records.partitions = partitioner.names;
+        Ok(numbers)
+    }
 }

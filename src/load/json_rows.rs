@@ -1,11 +1,16 @@
 //! JSON objects that are in memory, as a table's rows. They are checked exactly as a file's are.
 
-use super::{LoadOptions, convert::convert, infer::Profile, mapping::shortened, plan::Rules};
+use super::{LoadOptions, convert::records_of, rules::Rules};
 use crate::{
-    db::{Column, Connection, Insert, NewColumn, NewType, Rows, Schema, Traits},
-    read::{ReadOptions, Spelling, name_key, quotation, with_json},
+    columns::{Profile, Source},
+    db::{
+        Connection, NewColumn, NewType, Origin, Row, Rows, RowsWriter, Schema, Server, Table,
+        Traits,
+    },
+    read::{ReadOptions, Spelling, name_key, with_json},
 };
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
+use std::{collections::HashSet, sync::Arc};
 
 /// Marks an error that the objects are to blame for.
 #[derive(Debug, thiserror::Error)]
@@ -13,8 +18,7 @@ use anyhow::{Result, anyhow};
 pub(crate) struct Unfit(pub String);
 
 fn unfit(error: anyhow::Error) -> anyhow::Error {
-    // Objects have their own names, so there is nothing to map.
-    anyhow!(Unfit(error.root_cause().to_string().replace(": use --map", "")))
+    anyhow!(Unfit(error.root_cause().to_string()))
 }
 
 pub(crate) struct JsonTable {
@@ -22,38 +26,23 @@ pub(crate) struct JsonTable {
     rules: Rules,
 }
 
-pub(crate) struct JsonRows<'a> {
-    table: &'a JsonTable,
-    columns: Vec<&'a Column>,
-    rows: Rows,
-}
-
-/// A key that a table has no column for.
-pub(crate) struct NewKey {
-    /// As the database can hold it.
-    pub name: String,
-    /// `None` if all of its values are null. Strings are text, whatever they look like so far.
-    pub of_type: Option<NewType>,
-}
-
-impl NewKey {
-    pub fn column(self, of_type: NewType) -> NewColumn {
-        NewColumn { name: self.name, of_type, is_key: false }
-    }
-}
-
-pub(crate) fn new_keys(json: &str, known: &[&str], traits: Traits) -> Result<Vec<NewKey>> {
-    let known: std::collections::HashSet<_> = known.iter().map(|name| name_key(name)).collect();
+/// A column for each key that is not among `known`, and whether it has had a value to be typed by.
+pub(crate) fn new_columns(
+    json: &str,
+    known: &[&str],
+    traits: Traits,
+    source: Source,
+) -> Result<Vec<(NewColumn, bool)>> {
+    let known: HashSet<_> = known.iter().map(|name| name_key(name)).collect();
     let found = with_json("", json, |table| {
-        let (rows, spelling): (Vec<_>, _) =
-            ((0..table.len() as u32).collect(), Spelling::default());
-        let keys = table.columns().iter().map(|key| shortened(key, traits)).enumerate();
+        let rows = Vec::from_iter(0..table.len() as u32);
+        let keys = table.columns().iter().map(|key| traits.shortened(key)).enumerate();
         let describe = |(column, name): (usize, String)| {
             let has_values = (0..table.len()).any(|row| table.cell(row, column).text().is_some());
-            let profile =
-                Profile::of(table, column, &rows, &spelling, false).with_strings_as_text();
-            let (of_type, _) = profile.decide(&name, &spelling, traits.second_decimals)?;
-            anyhow::Ok(NewKey { name, of_type: has_values.then_some(of_type) })
+            let profile = Profile::of(table, column, &rows, &Spelling::default(), false);
+            let of_type =
+                if has_values { profile.decide_early(&name, source)? } else { NewType::Text };
+            anyhow::Ok((NewColumn { name, of_type, is_key: false }, has_values))
         };
         keys.filter(|(_, name)| !known.contains(&name_key(name))).map(describe).collect()
     });
@@ -65,56 +54,43 @@ impl JsonTable {
         schema: Schema,
         options: LoadOptions,
         reading: ReadOptions,
-        traits: Traits,
+        server: Arc<dyn Server>,
     ) -> Result<Self> {
-        Ok(Self { rules: Rules::new(schema.columns.clone(), options, reading, traits)?, schema })
+        Ok(Self { rules: Rules::new(schema.columns.clone(), options, reading, server)?, schema })
     }
 
     /// `json` is objects, one after another.
-    pub fn rows_of(&self, json: &str) -> Result<JsonRows<'_>> {
-        let converted =
-            with_json("", json, |table| convert(table, &self.rules)).map_err(unfit)?.value;
-        match converted.obstacle {
-            Some(doubt) if doubt.is::<super::NeedsSurvey>() => {
-                return Err(Unfit(
-                    "a string such as \"1,234\" or \"03/04/2023\" has two readings in its column: set --decimal or --date-format"
-                        .to_owned(),
-                )
-                .into());
-            }
-            Some(obstacle) => return Err(unfit(obstacle)),
-            None => {}
+    pub fn rows_of(&self, json: &str) -> Result<Rows> {
+        let made =
+            with_json("", json, |table| Ok((table.len(), records_of(table, 0, &self.rules)?)));
+        let (count, records) = made.and_then(|part| part.value).map_err(unfit)?;
+        if let Some(complaint) = records.complaints.values().next() {
+            let cell = complaint
+                .cell
+                .as_ref()
+                .map_or_default(|(field, value)| format!("in the field {field:?}, {value:?} "));
+            bail!(Unfit(format!("{cell}{}", complaint.problem)));
         }
-        if let Some(bad) = converted.bad_rows.first() {
-            let (field, value) = bad.cell.clone().unwrap_or_default();
-            return Err(Unfit(format!(
-                "in the field {field:?}, {:?} {}",
-                quotation(&value),
-                bad.problem
-            ))
-            .into());
+        let mut rows = RowsWriter::default();
+        let shapes = Vec::from_iter(records.shapes.iter().map(|shape| rows.shape(shape)));
+        for record in 0..count {
+            let [shape, ..] = records.tags_of(record as u32);
+            let origin = Origin { position: record as u64, ..Origin::default() };
+            rows.push(Row {
+                bytes: records.encoded.row(record),
+                origin,
+                shape: shapes[shape as usize],
+                ..Row::default()
+            });
         }
-        let (mut rows, mut start) = (Rows::default(), 0);
-        for end in converted.rows.iter().map(|row| row.end as usize) {
-            rows.push(&converted.bytes[std::mem::replace(&mut start, end)..end], 0, 0);
-        }
-        let columns = converted.columns.iter().map(|&column| &self.rules.columns[column]).collect();
-        Ok(JsonRows { table: self, columns, rows })
+        Ok(rows.finish())
     }
-}
 
-impl JsonRows<'_> {
-    pub fn insert(&self, connection: &mut dyn Connection) -> Result<()> {
-        let Self { table, columns, rows } = self;
-        if rows.is_empty() {
-            return Ok(());
-        }
-        connection.insert(Insert {
-            table: &table.schema.table,
-            columns,
-            key: &[],
-            rows,
-            count: rows.len(),
-        })
+    pub fn on<'a>(&'a self, connection: &'a mut dyn Connection) -> Table<'a> {
+        Table { server: &*self.rules.server, connection, schema: &self.schema }
+    }
+
+    pub fn insert(&self, rows: &Rows, connection: &mut dyn Connection) -> Result<()> {
+        self.on(connection).insert(&self.rules.columns, &[], rows)
     }
 }

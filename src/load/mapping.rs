@@ -2,6 +2,7 @@
 
 use super::{LoadOptions, Mode};
 use crate::{
+    Problem, Remedy,
     db::{Column, Traits},
     read::{name_key, no_such_column},
 };
@@ -60,15 +61,6 @@ impl LoadOptions {
     }
 }
 
-/// A name that the database has room for. A long one ends in a hash, so that it stays distinct.
-pub(crate) fn shortened(name: &str, traits: Traits) -> String {
-    if name.len() <= traits.longest_name {
-        return name.to_owned();
-    }
-    let hash = xxhash_rust::xxh3::xxh3_64(name_key(name).as_bytes()) as u32;
-    format!("{}_{hash:08x}", &name[..name.floor_char_boundary(traits.longest_name - 9)])
-}
-
 impl Mapping {
     pub fn of(
         headers: &[String],
@@ -88,19 +80,22 @@ impl Mapping {
             .map(|(index, column)| (column.name.as_str(), index))
             .collect();
         let find = |name: &str| {
-            by_name.get(name).or_else(|| by_key.get(&name_key(&shortened(name, traits)))).copied()
+            by_name.get(name).or_else(|| by_key.get(&name_key(&traits.shortened(name)))).copied()
         };
         let not_in_table = |name: &str| {
-            anyhow::anyhow!(
+            Problem::from(format!(
                 "in the table, {}",
                 no_such_column(name, columns.iter().map(|column| &column.name))
-            )
+            ))
         };
 
         let mut feeds = vec![None; columns.len()];
         for (name, feed) in options.special_columns() {
             let taken = feeds[find(name).ok_or_else(|| not_in_table(name))?].replace(feed);
-            ensure!(taken.is_none(), "two options name the column {name:?}");
+            ensure!(
+                taken.is_none(),
+                Problem::from(format!("two options name the column {name:?}"))
+            );
         }
         let mut free_places = (0..columns.len())
             .filter(|&index| feeds[index].is_none())
@@ -114,12 +109,12 @@ impl Mapping {
             match (place, name) {
                 (Some(place), _) => match feeds[place].replace(Feed::Header(header.clone())) {
                     None => {}
-                    Some(_) => bail!(
-                        "the column {:?} would get {header:?} and something else: use --map or --ignore",
+                    Some(_) => bail!(Remedy::Place.helps(format!(
+                        "the column {:?} would get {header:?} and something else",
                         columns[place].name
-                    ),
+                    ))),
                 },
-                (None, Some(name)) if name != header => return Err(not_in_table(name)),
+                (None, Some(name)) if name != header => bail!(not_in_table(name)),
                 (None, _) if options.has_rest() => rest.push(header.clone()),
                 (None, Some(_)) if !options.ignores("*") => placeless.push(header),
                 (None, _) => {}
@@ -127,18 +122,26 @@ impl Mapping {
         }
         ensure!(
             placeless.is_empty(),
-            "the table has no place for {placeless:?}: use --map, --ignore, --rest-xml or --rest-json; its columns are {:?}",
-            columns.iter().map(|column| &column.name).collect::<Vec<_>>()
+            Remedy::Place.helps(format!(
+                "the table has no place for {placeless:?}, only {:?}",
+                Vec::from_iter(columns.iter().map(|column| &column.name))
+            ))
         );
 
         for (column, _) in columns.iter().zip(&feeds).filter(|(_, feed)| feed.is_none()) {
             let is_key = options.mode == Mode::Upsert
                 && options.key.iter().any(|key| name_key(key) == name_key(&column.name));
-            ensure!(!is_key, "nothing fills the key column {:?}: use --map", column.name);
             ensure!(
-                column.is_nullable || column.has_default,
-                "nothing fills the column {:?}, which is NOT NULL: use --map",
-                column.name
+                !is_key,
+                Remedy::Map.helps(format!("nothing fills the key column {:?}", column.name))
+            );
+            ensure!(
+                // An upsert may have only rows that are there.
+                column.is_nullable || column.has_default || options.mode == Mode::Upsert,
+                Remedy::Map.helps(format!(
+                    "nothing fills the column {:?}, which is NOT NULL",
+                    column.name
+                ))
             );
         }
         let feeds: Vec<_> = feeds
@@ -146,7 +149,10 @@ impl Mapping {
             .enumerate()
             .filter_map(|(index, feed)| Some((index, feed?)))
             .collect();
-        ensure!(!feeds.is_empty(), "none of its columns has a place in the table");
+        ensure!(
+            !feeds.is_empty(),
+            Remedy::Map.helps("none of its columns has a place in the table")
+        );
         Ok(Self { feeds, rest })
     }
 }

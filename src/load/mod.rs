@@ -1,43 +1,47 @@
 //! Files into databases: mapped, partitioned, in parallel and exactly once.
 //!
 //! ```text
-//! read and convert → batch by partition → write, one transaction for each batch
+//! read, cast and encode  →  batch  →  send  →  commit
+//!      in parallel          in order   in parallel   in order
 //! ```
 //!
-//! [`load`] does it all. To put the stages in a graph of your own, make a [`Plan`]. To send serde
-//! structs to a table, use [`insert`]. `docs/load.md` has the rules.
+//! [`load`] does it all, and a [`Step`] puts code of your own into it. To have the stages in a graph
+//! of your own, make a [`Plan`]. To send serde structs to a table, use [`insert`]. `docs/load.md`
+//! has the rules.
 
-mod batcher;
+mod batch;
+mod commit;
 mod convert;
-mod fit;
-mod infer;
+mod error;
+mod history;
+mod insert;
+mod job;
 pub(crate) mod json_rows;
-mod ledger;
 mod mapping;
 mod options;
 mod partition;
 mod plan;
-mod records;
 mod rejects;
-mod rest;
-mod resume;
+mod rules;
+mod send;
+mod sift;
+mod step;
 mod summary;
 mod survey;
 mod tables;
-mod writer;
 
-pub use batcher::RowBatch;
+pub use crate::record::ClaimLost;
+pub use batch::RowBatch;
 pub use convert::Converted;
-#[cfg(feature = "sync")]
-pub(crate) use mapping::shortened;
+pub use error::{BadRow, Doubt, UnclearFile};
+pub use insert::insert;
 #[cfg(all(feature = "cli", feature = "sync"))]
 pub(crate) use options::bytes;
 pub use options::{Grain, LoadOptions, Mode, PartitionBy, Rename};
 pub use plan::Plan;
-pub use records::insert;
-pub use summary::{BadRow, Summary, plain_error};
+pub use step::Step;
+pub use summary::Summary;
 
-use self::convert::NeedsSurvey;
 use crate::{Graph, db::Target, read::Files};
 use anyhow::Result;
 use std::sync::Arc;
@@ -49,8 +53,10 @@ use tokio_util::sync::CancellationToken;
 pub struct Outcome {
     /// What became of the rows. What it counts as loaded is committed, even after an error.
     pub summary: Summary,
-    /// Why the load stopped: a [`BadRow`], [`Error::Cancelled`](crate::Error::Cancelled), or
-    /// something else. Running it again carries on from there.
+    /// Why the load stopped. Running it again carries on from there. It is a [`BadRow`], an
+    /// [`UnclearFile`], a [`Problem`](crate::Problem) with the options, [`ClaimLost`],
+    /// [`WouldCascade`](crate::db::WouldCascade), [`Error::Cancelled`](crate::Error::Cancelled), or else
+    /// the database's or the system's own.
     pub error: Option<anyhow::Error>,
 }
 
@@ -83,40 +89,27 @@ pub async fn load(
     observer: impl Observer,
 ) -> Outcome {
     let observer = Arc::new(observer);
-    let notes = observer.clone();
-    let plan = Plan::with_notes(
-        files,
-        target,
-        options,
-        cancel.clone(),
-        Arc::new(move |text: &str| notes.note(text)),
-    );
-    let mut plan = match plan.await {
+    let listener = observer.clone();
+    let notes = Box::new(move |text: &str| listener.note(text));
+    let plan = match Plan::with_notes(files, target, options, cancel.clone(), notes).await {
         Ok(plan) => plan,
-        Err(error) => {
-            return Outcome { summary: Summary::default(), error: Some(plain_error(error)) };
-        }
+        Err(error) => return Outcome { summary: Summary::default(), error: Some(error) },
     };
-    let mut result = run(&plan, &cancel, &*observer).await;
-    if result.as_ref().is_err_and(|error| cause_of(error).is::<NeedsSurvey>()) {
-        result = match plan.settle_spellings().await {
-            Ok(()) => run(&plan, &cancel, &*observer).await,
-            Err(error) => Err(error),
-        };
-    }
+    let result = run(&plan, cancel, &*observer).await;
     let finished = plan.finish(result.is_ok()).await;
-    Outcome { summary: plan.summary(), error: result.and(finished).err().map(plain_error) }
+    // Of two errors, the commit's is about the earlier row.
+    let error = plan.job.take_commit_error().or(result.err().map(error::plain)).or(finished.err());
+    Outcome { summary: plan.summary(), error }
 }
 
-async fn run(plan: &Plan, cancel: &CancellationToken, observer: &impl Observer) -> Result<()> {
+async fn run(plan: &Plan, cancel: CancellationToken, observer: &impl Observer) -> Result<()> {
     let graph = Graph::new("load");
-    graph.add("read", plan.convert()).then("batch", plan.batch()).then("write", plan.write());
-    graph.cancel_on(cancel.clone());
+    graph
+        .add("read", plan.convert())
+        .then("batch", plan.batch())
+        .then("send", send::block(&plan.job))
+        .then("commit", commit::block(&plan.job));
+    graph.cancel_on(cancel);
     graph.start()?;
     Ok(observer.watch(&graph, graph.completion()).await.map(drop)?)
-}
-
-/// The error of the block that failed, if it was a block's.
-fn cause_of(error: &anyhow::Error) -> &anyhow::Error {
-    error.downcast_ref().and_then(crate::Error::cause).unwrap_or(error)
 }

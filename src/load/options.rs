@@ -1,4 +1,5 @@
-use crate::{db::NewType, read::ForColumn};
+use super::Step;
+use crate::{Remedy, db::NewType, read::ForColumn};
 use anyhow::{Result, ensure};
 use std::{path::PathBuf, str::FromStr};
 
@@ -26,7 +27,11 @@ pub struct LoadOptions {
     #[cfg_attr(feature = "cli", arg(long))]
     pub again: bool,
 
-    /// Let a replace with no rows empty the table
+    /// Take a file for new although it shares rows with a loaded one
+    #[cfg_attr(feature = "cli", arg(long))]
+    pub allow_overlap: bool,
+
+    /// Let an input with no rows replace those of the table
     #[cfg_attr(feature = "cli", arg(long))]
     pub allow_empty: bool,
 
@@ -105,7 +110,7 @@ pub struct LoadOptions {
     #[cfg_attr(feature = "cli", arg(long, help_heading = "Writing"))]
     pub rebuild_indexes: bool,
 
-    /// Keep bad rows in this file, as they were written, and go on
+    /// Keep bad rows, and those that the database refuses, in this file, as they were written, and go on
     #[cfg_attr(feature = "cli", arg(long, value_name = "FILE", help_heading = "Bad rows"))]
     pub rejects: Option<PathBuf>,
 
@@ -119,6 +124,10 @@ pub struct LoadOptions {
     /// Show the dialect, types, mapping and DDL, and change nothing
     #[cfg_attr(feature = "cli", arg(long))]
     pub dry_run: bool,
+
+    /// Code of your own that each row goes through.
+    #[cfg_attr(feature = "cli", arg(skip))]
+    pub step: Option<Step>,
 }
 
 #[cfg(feature = "cli")]
@@ -141,18 +150,38 @@ pub(crate) fn bytes(text: &str) -> Result<usize, &'static str> {
 
 impl LoadOptions {
     pub(super) fn check(&self) -> Result<()> {
-        ensure!(self.batch_size != Some(0), "--batch-size must be at least 1");
-        ensure!(self.parallelism != Some(0), "--parallelism must be at least 1");
-        ensure!(
-            self.memory() >= LEAST_MEMORY,
-            "--memory must be at least {}MB",
+        let has_sizes = self.batch_size != Some(0)
+            && self.parallelism != Some(0)
+            && self.memory() >= LEAST_MEMORY;
+        let least = format!(
+            "a load needs a batch size and a parallelism of at least 1, and {}MB of memory",
             LEAST_MEMORY >> 20
         );
+        ensure!(has_sizes, Remedy::Sizes.helps(least));
         ensure!(
             (self.mode == Mode::Upsert) != self.key.is_empty(),
-            "--mode upsert and --key go together"
+            Remedy::Key.helps("an upsert needs a key, and no other mode takes one")
+        );
+        ensure!(
+            self.mode != Mode::ReplaceFiles || self.file_name_column.is_some(),
+            Remedy::FileNameColumn
+                .helps("to replace a file's rows, a column must say which they are")
         );
         Ok(())
+    }
+
+    /// How many bad rows may be set aside.
+    pub(super) fn most_rejects(&self) -> u64 {
+        self.rejects.as_ref().map_or(0, |_| self.max_errors.unwrap_or(u64::MAX))
+    }
+
+    pub(super) fn remedy_for_bad_rows(&self) -> Remedy {
+        if self.rejects.is_some() { Remedy::MaxErrors } else { Remedy::Rejects }
+    }
+
+    /// Whether the table's rows go even if there are no new ones.
+    pub(super) fn empties_its_table(&self) -> bool {
+        self.mode == Mode::Replace && self.allow_empty && self.partition_by.is_none()
     }
 
     pub(super) fn memory(&self) -> usize {
@@ -177,6 +206,15 @@ pub enum Mode {
     Replace,
     /// Update those that have the same key as a new one
     Upsert,
+    /// Swap those of each file that has changed. It needs a file-name column
+    ReplaceFiles,
+}
+
+impl Mode {
+    /// Whether a transaction may end at any row.
+    pub(super) fn commits_by_batch(self) -> bool {
+        matches!(self, Self::Append | Self::Upsert)
+    }
 }
 
 /// A file's column, and the table's column that takes it.

@@ -1,8 +1,10 @@
 //! From a row's key to the name of its partition.
 
-use super::{Grain, LoadOptions};
+use super::{Grain, LoadOptions, PartitionBy};
 use crate::{
-    read::{Cell, Clues, DateReader, Reading, Spelling, Table},
+    Problem, Remedy,
+    columns::{Clues, DateReader, Reading},
+    read::{Cell, Spelling, Table},
     value::DateOrder,
 };
 use jiff::civil::Date;
@@ -47,12 +49,11 @@ pub(super) struct Partitioner<'a> {
 impl<'a> Partitioner<'a> {
     pub fn new(
         table: &Table<'_>,
-        options: &LoadOptions,
+        (by, options): (&PartitionBy, &LoadOptions),
         spelling: &'a Spelling,
         order: DateOrder,
-    ) -> Option<Self> {
-        let by = options.partition_by.as_ref()?;
-        Some(Self {
+    ) -> Self {
+        Self {
             column: table.column(&by.column),
             grain: by.grain,
             null_partition: options.null_partition.as_deref().map(name_for),
@@ -61,7 +62,7 @@ impl<'a> Partitioner<'a> {
             by_date: Default::default(),
             by_key: HashMap::new(),
             names: Vec::new(),
-        })
+        }
     }
 
     pub fn cell<'t>(&self, table: &Table<'t>, row: usize) -> Option<Cell<'t>> {
@@ -74,7 +75,7 @@ impl<'a> Partitioner<'a> {
 
     /// The index of the row's partition in `names`, or what is wrong with its key.
     #[inline]
-    pub fn find(&mut self, table: &Table<'_>, row: usize) -> Result<u32, &'static str> {
+    pub fn find(&mut self, table: &Table<'_>, row: usize) -> Result<u32, Box<Problem>> {
         let Some(cell) = self.cell(table, row) else { return self.number_of(None) };
         let Some(grain) = self.grain else {
             let key =
@@ -85,7 +86,9 @@ impl<'a> Partitioner<'a> {
             Reading::Value(moment) => moment.date,
             Reading::Gap => return self.number_of(None),
             Reading::Other => {
-                return Err("is not a date, so it has no partition: mend it, or set --date-format");
+                return Err(Remedy::DateFormat
+                    .helps("is not a date, so it has no partition")
+                    .into());
             }
         };
         if let Some(&number) = self.by_date.get(&date) {
@@ -96,7 +99,7 @@ impl<'a> Partitioner<'a> {
         self.number_of(Some(key)).inspect(|&number| _ = self.by_date.insert(date, number))
     }
 
-    fn number_of(&mut self, key: Option<String>) -> Result<u32, &'static str> {
+    fn number_of(&mut self, key: Option<String>) -> Result<u32, Box<Problem>> {
         if let Some(&number) = self.by_key.get(&key) {
             return Ok(number);
         }
@@ -104,11 +107,11 @@ impl<'a> Partitioner<'a> {
             None => self
                 .null_partition
                 .clone()
-                .ok_or("is NULL, so it has no partition: mend it, or pass --null-partition")?,
+                .ok_or_else(|| Remedy::NullPartition.helps("is NULL, so it has no partition"))?,
             name if name == self.null_partition => {
-                return Err(
-                    "has the name of the partition for NULL: choose another --null-partition",
-                );
+                return Err(Remedy::NullPartition
+                    .helps("has the name of the partition for NULL")
+                    .into());
             }
             Some(name) => name,
         };

@@ -1,114 +1,212 @@
 //! Bad rows, kept as they were written under their file's header, so that they can be loaded later.
 //!
-//! A rejects file is only ever added to, and a row that it has is not added again. Rows with
-//! another header go into a file beside it, with a number in its name.
+//! Rows with another header go into a file beside the first, with a number in its name. A batch's
+//! rows are staged, so that the record can say what is being added before it is. If their commit never
+//! comes, they are taken back.
 
-use crate::read::FileInfo;
+use super::Mode;
+use crate::{read::FileInfo, record::Addition};
 use anyhow::{Context, Result};
 use std::{
     collections::HashMap,
     fs::{self, File},
-    io::{self, BufRead, BufReader, BufWriter, Write},
+    io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write},
     path::{Path, PathBuf},
 };
-use xxhash_rust::xxh3::xxh3_64;
+use tempfile::SpooledTempFile;
+use xxhash_rust::xxh3::{Xxh3, xxh3_64};
+
+const STAGED_IN_MEMORY: usize = 1 << 20;
+
+/// How many of the bytes before an addition must be as they were, for it to be taken back.
+const CONTEXT: u64 = 4096;
 
 pub(super) struct Rejects {
     path: PathBuf,
+    /// An upsert or a replace reads every row each time, so it looks for its bad ones in the file.
+    skips_known_rows: bool,
     /// By header. JSON has an empty one.
     files: HashMap<String, Kept>,
 }
 
 struct Kept {
     path: PathBuf,
-    file: BufWriter<File>,
-    /// The hashes of the lines that earlier runs wrote, and how many of each are unclaimed.
-    earlier: HashMap<u64, usize>,
+    staged: Option<SpooledTempFile>,
+    /// The hashes of the lines that earlier runs wrote: how many of each are left to meet, and how
+    /// many of those the staged rows have met.
+    known: HashMap<u64, (u32, u32)>,
+    met: Vec<u64>,
 }
 
 impl Rejects {
-    pub fn new(path: PathBuf) -> Self {
-        Self { path, files: HashMap::new() }
+    pub fn new(path: &Path, mode: Mode) -> Self {
+        let skips_known_rows = matches!(mode, Mode::Upsert | Mode::Replace);
+        Self { path: path.to_owned(), skips_known_rows, files: HashMap::new() }
     }
 
-    /// Keeps a row, and gives the file that it is in.
-    pub fn keep(&mut self, from: &FileInfo, row: &str) -> Result<&Path> {
-        let header = from.header.clone().unwrap_or_default();
-        if !self.files.contains_key(&header) {
-            let kept = self
-                .open(&header, from)
-                .with_context(|| format!("cannot write {:?}", self.path))?;
-            self.files.insert(header.clone(), kept);
-        }
-        let kept = self.files.get_mut(&header).context("the rejects file is not open")?;
-        let lines = || row.split('\n').map(|line| xxh3_64(line.as_bytes()));
-        if lines().all(|line| kept.earlier.get(&line).is_some_and(|&count| count > 0)) {
-            lines().for_each(|line| {
-                _ = kept.earlier.entry(line).and_modify(|count| *count = count.saturating_sub(1))
+    /// Forgets what an earlier attempt has staged.
+    pub fn begin(&mut self) {
+        self.end_attempt(|(left, _)| (left, 0));
+    }
+
+    /// The staged rows have been passed by a commit.
+    pub fn confirm(&mut self) {
+        self.end_attempt(|(left, met)| (left - met, 0));
+    }
+
+    fn end_attempt(&mut self, settle: fn((u32, u32)) -> (u32, u32)) {
+        for Kept { staged, known, met, .. } in self.files.values_mut() {
+            met.drain(..).for_each(|line| {
+                _ = known.entry(line).and_modify(|counts| *counts = settle(*counts))
             });
-        } else {
-            writeln!(kept.file, "{row}")
-                .with_context(|| format!("cannot write {:?}", kept.path))?;
+            *staged = None;
         }
-        Ok(&kept.path)
     }
 
-    fn open(&self, header: &str, from: &FileInfo) -> io::Result<Kept> {
-        let numbered = |number: u32| {
-            let extension = self
-                .path
-                .extension()
-                .map_or_default(|extension| format!(".{}", extension.display()));
-            self.path.with_file_name(format!(
-                "{}.{number}{extension}",
-                self.path.file_stem().unwrap_or_default().display()
-            ))
+    /// Stages a row, and gives the file that it is for.
+    pub fn stage(&mut self, from: &FileInfo, row: &[u8]) -> Result<&Path> {
+        let header = from.header.as_deref().unwrap_or_default();
+        if !self.files.contains_key(header) {
+            let start = if from.delimiter().is_none() { "{" } else { header };
+            let kept = self.choose(start).with_context(|| cannot_write(&self.path))?;
+            self.files.insert(header.to_owned(), kept);
+        }
+        let Kept { path, staged, known, met } =
+            self.files.get_mut(header).context("it has been chosen")?;
+        let lines = || row.split(|&byte| byte == b'\n').map(xxh3_64);
+        if lines().all(|line| known.get(&line).is_some_and(|(left, met)| left > met)) {
+            lines().for_each(|line| {
+                _ = known.entry(line).and_modify(|(left, met)| *met = (*met + 1).min(*left))
+            });
+            met.extend(lines());
+            return Ok(path);
+        }
+        let mut write = || {
+            let staged = match staged {
+                Some(staged) => staged,
+                None => staged.insert(opening(path, header)?),
+            };
+            staged.write_all(&[row, b"\n"].concat())
         };
+        write().with_context(|| cannot_write(path)).map(|()| path.as_path())
+    }
+
+    /// The first file that is empty, or begins with `start`.
+    fn choose(&self, start: &str) -> io::Result<Kept> {
+        let (stem, extension) =
+            (self.path.file_stem().unwrap_or_default().display(), self.path.extension());
+        let extension = extension.map_or_default(|extension| format!(".{}", extension.display()));
+        let numbered =
+            |number: u32| self.path.with_file_name(format!("{stem}.{number}{extension}"));
         let paths = std::iter::once(self.path.clone()).chain((2..).map(numbered));
-        let start = if from.delimiter().is_none() { "{" } else { header };
         for path in paths.filter(|path| self.files.values().all(|kept| kept.path != *path)) {
-            let mut file = File::options().read(true).append(true).create(true).open(&path)?;
-            let (mut earlier, mut line, mut reader) =
-                (HashMap::new(), Vec::new(), BufReader::new(&file));
-            let is_new = file.metadata()?.len() == 0;
-            let mut ends_in_a_line_end = true;
-            while !is_new && reader.read_until(b'\n', &mut line)? > 0 {
-                let text = line.strip_suffix(b"\n");
-                ends_in_a_line_end = text.is_some();
-                let text = text.unwrap_or(&line);
-                let fits = if header.is_empty() {
-                    text.starts_with(start.as_bytes())
-                } else {
-                    header.split('\n').next().is_some_and(|first| first.as_bytes() == text)
-                };
-                if earlier.is_empty() && !fits {
-                    break;
+            let file = File::options().read(true).append(true).create(true).open(&path)?;
+            let length = file.metadata()?.len();
+            let mut lines = BufReader::new(file.take(length)).split(b'\n').peekable();
+            let fits = match lines.peek() {
+                Some(Ok(first)) => match first.trim_prefix(b"\xEF\xBB\xBF").trim_ascii_end() {
+                    first if start.len() <= 1 && first.starts_with(start.as_bytes()) => true,
+                    first => start
+                        .lines()
+                        .next()
+                        .is_some_and(|line| line.trim_ascii_end().as_bytes() == first),
+                },
+                _ => true,
+            };
+            if fits {
+                let mut known = HashMap::<_, (u32, u32)>::new();
+                for line in lines.take_while(|_| self.skips_known_rows) {
+                    known.entry(xxh3_64(&line?)).or_default().0 += 1;
                 }
-                *earlier.entry(xxh3_64(text)).or_default() += 1;
-                line.clear();
-            }
-            if is_new && !header.is_empty() {
-                writeln!(file, "{header}")?;
-            } else if !earlier.is_empty() && !ends_in_a_line_end {
-                writeln!(file)?;
-            }
-            if is_new || !earlier.is_empty() {
-                return Ok(Kept { path, file: BufWriter::new(file), earlier });
+                return Ok(Kept { path, staged: None, known, met: Vec::new() });
             }
         }
         unreachable!("there are more names than files")
     }
 
-    /// Makes the rows so far safe, as they must be before their files count as loaded.
-    pub fn sync(&mut self) -> Result<()> {
-        for kept in self.files.values_mut() {
-            let is_a_file = fs::metadata(&kept.path).is_ok_and(|metadata| metadata.is_file());
-            let sync = |file: &mut BufWriter<File>| {
-                file.flush()
-                    .and_then(|()| if is_a_file { file.get_ref().sync_data() } else { Ok(()) })
-            };
-            sync(&mut kept.file).with_context(|| format!("cannot write {:?}", kept.path))?;
-        }
-        Ok(())
+    /// What [`append`](Self::append) will do.
+    pub fn additions(&mut self) -> Result<Vec<Addition>> {
+        let describe = |(path, staged): (&PathBuf, &mut SpooledTempFile)| {
+            let (offset, length) = (fs::metadata(path)?.len(), staged.seek(SeekFrom::End(0))?);
+            let hash_before =
+                if offset > 0 { hash_before(&mut File::open(path)?, offset)? } else { 0 };
+            Ok(Addition {
+                path: std::path::absolute(path)?,
+                offset,
+                length,
+                hash: hash_of(staged, 0, length)?,
+                hash_before,
+            })
+        };
+        self.staged().map(describe).collect()
     }
+
+    fn staged(&mut self) -> impl Iterator<Item = (&PathBuf, &mut SpooledTempFile)> {
+        self.files.values_mut().filter_map(|kept| Some((&kept.path, kept.staged.as_mut()?)))
+    }
+
+    /// Puts the staged rows on disk.
+    pub fn append(&mut self) -> Result<()> {
+        let append = |path: &Path, staged: &mut SpooledTempFile| {
+            let mut file = File::options().append(true).open(path)?;
+            let before = file.metadata()?;
+            let copied = staged.rewind().and_then(|()| io::copy(staged, &mut file));
+            copied.inspect_err(|_| _ = file.set_len(before.len()))?;
+            if before.is_file() {
+                file.sync_data()?;
+                // A new file is safe only once its folder is, which not every system can be asked for.
+                let folder = std::path::absolute(path)?.with_file_name("");
+                _ = (before.len() == 0)
+                    .then(|| File::open(folder).and_then(|folder| folder.sync_all()));
+            }
+            io::Result::Ok(())
+        };
+        self.staged()
+            .try_for_each(|(path, staged)| append(path, staged).with_context(|| cannot_write(path)))
+    }
+}
+
+fn cannot_write(path: &Path) -> String {
+    format!("cannot write {path:?}")
+}
+
+/// What must come before further rows: the header, or a line end that an editor has left off.
+fn opening(path: &Path, header: &str) -> io::Result<SpooledTempFile> {
+    let mut staged = SpooledTempFile::new(STAGED_IN_MEMORY);
+    match fs::metadata(path)?.len() {
+        0 if !header.is_empty() => writeln!(staged, "{header}")?,
+        length if length > 0 && !ends_a_line(&mut File::open(path)?, length)? => writeln!(staged)?,
+        _ => {}
+    }
+    Ok(staged)
+}
+
+fn ends_a_line(file: &mut File, length: u64) -> io::Result<bool> {
+    Ok(hash_of(file, length - 1, 1)? == xxh3_64(b"\n"))
+}
+
+fn hash_before(file: &mut File, offset: u64) -> io::Result<u64> {
+    hash_of(file, offset.saturating_sub(CONTEXT), offset.min(CONTEXT))
+}
+
+fn hash_of(file: &mut (impl Read + Seek), start: u64, length: u64) -> io::Result<u64> {
+    let mut hasher = Xxh3::new();
+    file.seek(SeekFrom::Start(start))?;
+    io::copy(&mut file.take(length), &mut hasher).map(|_| hasher.digest())
+}
+
+/// Cuts off an addition, whole or torn. A file that has been changed since is left as it is.
+pub(super) fn take_back(addition: &Addition) -> Result<()> {
+    let Addition { path, offset, length, .. } = addition;
+    let tail = fs::metadata(path).map_or(0, |file| file.len()).saturating_sub(*offset);
+    let cut = || {
+        let mut file = File::options().read(true).write(true).open(path)?;
+        let is_ours = (*offset == 0 || hash_before(&mut file, *offset)? == addition.hash_before)
+            && match tail == *length {
+                true => hash_of(&mut file, *offset, tail)? == addition.hash,
+                false => !ends_a_line(&mut file, offset + tail)?,
+            };
+        if is_ours { file.set_len(*offset).and_then(|()| file.sync_data()) } else { Ok(()) }
+    };
+    if (1..=*length).contains(&tail) { cut().with_context(|| cannot_write(path)) } else { Ok(()) }
 }

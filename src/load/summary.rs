@@ -1,19 +1,22 @@
-use crate::read::ReadError;
 use serde::Serialize;
 use std::fmt;
 
-/// What became of a load's rows. When it has succeeded, read = loaded + rejected + already loaded.
+/// What became of a load's rows. `read` is the sum of the five counts that follow it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Summary {
-    /// Rows in the files, as far as they were read.
+    /// Rows in the files, as far as the load has come.
     pub read: u64,
     /// Rows that this run has committed.
     pub loaded: u64,
-    /// Bad rows, which are in the rejects file.
+    /// Bad rows, which are in the rejects file. It has those of a half-loaded file's earlier runs too.
     pub rejected: u64,
     /// Rows that an earlier run had committed.
     pub already_loaded: u64,
+    /// Rows that were rejected when an earlier run finished their file.
+    pub already_rejected: u64,
+    /// Rows for which the [`Step`](super::Step) gave nothing.
+    pub left_out: u64,
     /// How many files there are.
     pub files: usize,
     /// How many tables this run has written to.
@@ -29,29 +32,11 @@ impl fmt::Display for Summary {
             f,
             "{read} rows read = {loaded} loaded + {rejected} rejected + {already_loaded} already loaded"
         )?;
-        match read.saturating_sub(loaded + rejected + already_loaded) {
-            0 => {}
-            rest => write!(f, " + {rest} not committed")?,
-        }
+        let rare = [(self.already_rejected, "already rejected"), (self.left_out, "left out")];
+        rare.iter()
+            .filter(|(rows, _)| *rows > 0)
+            .try_for_each(|(rows, what)| write!(f, " + {rows} {what}"))?;
         let plural = |count: &usize| if *count == 1 { "" } else { "s" };
         write!(f, ", from {files} file{} into {tables} table{}", plural(files), plural(tables))
-    }
-}
-
-/// The row at which a load stopped. Every row before it has been committed, unless it was the
-/// database that refused it, or the mode is replace.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct BadRow(pub ReadError);
-
-/// An error as the user should see it, who never gave the blocks their names.
-#[doc(hidden)]
-pub fn plain_error(error: anyhow::Error) -> anyhow::Error {
-    let cause = super::cause_of(&error);
-    let bad_row = cause.downcast_ref::<BadRow>().map(|bad| &bad.0).or(cause.downcast_ref());
-    match (bad_row, error.downcast_ref::<crate::Error>()) {
-        (Some(bad_row), _) => BadRow(bad_row.clone()).into(),
-        (None, Some(crate::Error::Failed { .. })) => anyhow::anyhow!("{cause:#}"),
-        _ => error,
     }
 }

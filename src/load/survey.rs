@@ -1,20 +1,21 @@
-//! A pass over the files that writes nothing: it finds their columns, types and partitions.
+//! A pass over the files that writes nothing: it finds their columns, types and partitions, and how
+//! each file's values with two readings are to be read.
 
-use super::{LoadOptions, infer::Profile, partition::Partitioner};
+use super::{LoadOptions, error::plain, partition::Partitioner};
 use crate::{
     Graph,
-    read::{Clue, Clues, Files, Part, ReadError, ReadOptions, Table, name_key},
-    value::{DateOrder, Mark},
+    columns::{Clue, Clues, Convention, Evidence, Profile},
+    read::{Files, Part, ReadError, ReadOptions, Table, name_key},
+    value::DateOrder,
 };
 use anyhow::Result;
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
+    mem,
     sync::Arc,
 };
 use tokio_util::sync::CancellationToken;
-
-const ORDERS: [DateOrder; 2] = [DateOrder::DayFirst, DateOrder::MonthFirst];
 
 /// Which columns to look into, by their names in the files.
 pub(super) type Focus = Arc<dyn Fn(&str) -> Depth + Send + Sync>;
@@ -28,25 +29,40 @@ pub(super) enum Depth {
     Thorough,
 }
 
+/// What a column's values are read as.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Topic {
+    Numbers,
+    Dates,
+    Partitions,
+}
+
+/// A column's key, and a topic.
+type Subject = (String, Topic);
+
 #[derive(Default)]
 pub(super) struct Survey {
     /// By their names' keys, with their names as first written.
     pub columns: IndexMap<String, (String, Profile)>,
-    /// The keys of all JSON files.
+    /// The keys of all JSON records.
     pub json_keys: IndexMap<String, String>,
     /// The partitions of each file.
-    pub partitions: Vec<BTreeSet<String>>,
-    pub partition_clues: Clues,
+    pub partitions: Vec<Arc<[String]>>,
+    /// What the record and all of the files have shown.
+    evidence: BTreeMap<String, Evidence>,
+    /// Each different set of clues that leaves a file's column in doubt, as the first file showed it.
+    doubts: IndexMap<(Subject, u32), Clues>,
+    /// In order: a file, and an index into `doubts`.
+    doubtful_files: Vec<(u32, u32)>,
+    /// What was not read to the end.
+    unread: HashSet<Subject>,
+    /// The columns in which some file has both decimal marks, or both orders of dates.
+    inconsistent: HashSet<String>,
 }
 
-/// How each column's doubtful values are read, or why they cannot be.
-#[derive(Clone, Default)]
-pub(super) struct Spellings {
-    pub marks: HashMap<String, Result<Mark, ReadError>>,
-    pub orders: HashMap<String, Result<DateOrder, ReadError>>,
-}
-
+#[derive(Default)]
 struct Surveyed {
+    is_json: bool,
     columns: Vec<(String, Profile)>,
     /// If the day comes first, and if the month does.
     partitions: [Vec<String>; 2],
@@ -64,76 +80,132 @@ pub(super) async fn pass<T: Send + 'static>(
     let mut parts = graph.add("read", files.scan_with_ragged_rows(digest)).receiver();
     graph.cancel_on(cancel.clone());
     graph.start()?;
-    while let Some(part) = parts.recv().await? {
+    while let Some(part) = parts.recv().await.map_err(|error| plain(error.into()))? {
         merge(part);
     }
     Ok(())
 }
 
-impl Survey {
-    pub async fn of(
-        files: Files,
-        options: &LoadOptions,
-        focus: Focus,
-        cancel: &CancellationToken,
-    ) -> Result<Self> {
-        let (reading, own_options) = (files.options.clone(), options.clone());
-        let (mut survey, mut partitions) = (Self::default(), Vec::<[BTreeSet<String>; 2]>::new());
-        let digest = move |table: &Table<'_>| look_at(table, &reading, &own_options, &focus);
-        pass(files, cancel, digest, |mut part| {
-            partitions.resize_with(part.file.number + 1, Default::default);
-            for (name, profile) in std::mem::take(&mut part.value.columns) {
-                if part.file.delimiter().is_none() {
+/// What a survey reads, and what is known before it.
+#[derive(Clone)]
+pub(super) struct Surveyor {
+    pub files: Files,
+    pub options: LoadOptions,
+    pub evidence: BTreeMap<String, Evidence>,
+    pub cancel: CancellationToken,
+}
+
+impl Surveyor {
+    pub async fn survey(&self, focus: Focus) -> Result<Survey> {
+        let (reading, options, own_focus) =
+            (self.files.options.clone(), self.options.clone(), focus.clone());
+        let digest = move |table: &Table<'_>| match &options.step {
+            // What cannot be read stops the load itself, with its own message.
+            Some(step) => step
+                .apply((table, &reading), |made| {
+                    look_at(made, &ReadOptions::default(), &options, &own_focus)
+                })
+                .map_or_default(|(_, surveyed)| surveyed),
+            None => look_at(table, &reading, &options, &own_focus),
+        };
+        let by = self.options.partition_by.as_ref().map(|by| by.column.as_str());
+        let mut survey = Survey { evidence: self.evidence.clone(), ..Survey::default() };
+        let (mut clues, mut names) =
+            (HashMap::<Subject, Clues>::new(), <[BTreeSet<String>; 2]>::default());
+        let (mut lists, mut lists_of_files) = (IndexSet::<Arc<[String]>>::new(), Vec::new());
+        pass(self.files.clone(), &self.cancel, digest, |mut part| {
+            let Surveyed { is_json, columns, partitions, partition_clues } =
+                mem::take(&mut part.value);
+            let mut note = |name: &str, topic, more: &Clues| {
+                clues.entry((name_key(name), topic)).or_default().merge(more, &part)
+            };
+            by.into_iter().for_each(|by| note(by, Topic::Partitions, &partition_clues));
+            for (name, profile) in columns {
+                note(&name, Topic::Numbers, &profile.numbers);
+                note(&name, Topic::Dates, &profile.dates);
+                if is_json {
                     survey.json_keys.entry(name_key(&name)).or_insert_with(|| name.clone());
                 }
-                survey
-                    .columns
-                    .entry(name_key(&name))
-                    .or_insert_with(|| (name, Profile::default()))
-                    .1
-                    .merge(&profile, &part);
+                let (_, all) =
+                    survey.columns.entry(name_key(&name)).or_insert((name, Profile::default()));
+                all.merge(&profile, &part);
             }
-            survey.partition_clues.merge(&part.value.partition_clues, &part);
-            partitions[part.file.number]
-                .iter_mut()
-                .zip(part.value.partitions)
-                .for_each(|(all, more)| all.extend(more));
+            names.iter_mut().zip(partitions).for_each(|(all, more)| all.extend(more));
+            if part.is_last {
+                clues.drain().for_each(|(subject, clues)| {
+                    survey.end_file(part.file.number, subject, clues, &focus)
+                });
+                lists_of_files.push(
+                    mem::take(&mut names)
+                        .map(|names| lists.insert_full(names.into_iter().collect()).0),
+                );
+            }
         })
         .await?;
-
-        let by = options.partition_by.as_ref().map_or("", |by| &by.column);
-        let index = usize::from(survey.partition_order(by)? == DateOrder::MonthFirst);
-        survey.partitions =
-            partitions.into_iter().map(|mut either| std::mem::take(&mut either[index])).collect();
+        for (file, either) in lists_of_files.into_iter().enumerate() {
+            let order = survey
+                .convention(file, by.unwrap_or_default(), Topic::Partitions)
+                .map_err(|error| plain(error.into()))?
+                .order;
+            survey
+                .partitions
+                .push(lists[either[usize::from(order == DateOrder::MonthFirst)]].clone());
+        }
         Ok(survey)
     }
+}
 
-    /// Dates in both orders are each read in the only way that they can be. Only a doubtful one
-    /// needs the column's order.
-    pub fn partition_order(&self, column: &str) -> Result<DateOrder, ReadError> {
-        let order = self.partition_clues.settle_order(column);
-        order.or_else(|error| {
-            if self.partition_clues.has(Clue::DoubtfulDate) {
-                Err(error)
-            } else {
-                Ok(DateOrder::DayFirst)
-            }
-        })
+impl Survey {
+    fn end_file(&mut self, file: usize, subject: Subject, clues: Clues, focus: &Focus) {
+        let (key, topic) = &subject;
+        let has_stopped = clues.has(Clue::NotANumber) || clues.has(Clue::NotADate);
+        let is_read = *topic == Topic::Partitions
+            || focus(key) == Depth::Thorough
+            || (focus(key) == Depth::Type && !has_stopped);
+        if !is_read {
+            self.unread.insert(subject);
+            return;
+        }
+        let shown = Evidence::of(&clues);
+        self.inconsistent.extend(shown.contradicts_itself().then(|| key.clone()));
+        Evidence::merge(&mut self.evidence, [(key, &shown)]);
+        if clues.are_doubtful() {
+            let doubt = self.doubts.entry((subject, clues.bits()));
+            self.doubtful_files.push((file as u32, doubt.index() as u32));
+            doubt.or_insert(clues);
+        }
     }
 
-    /// Adds what is settled for the columns that `focus` had read to the end.
-    pub fn settle(&self, focus: &Focus, spellings: &mut Spellings) {
-        for (key, (name, profile)) in &self.columns {
-            let is_complete = |clues: &Clues, stop| {
-                focus(name) == Depth::Thorough || (focus(name) == Depth::Type && !clues.has(stop))
-            };
-            if is_complete(&profile.numbers, Clue::NotANumber) {
-                spellings.marks.insert(key.clone(), profile.numbers.settle_mark(name));
-            }
-            if is_complete(&profile.dates, Clue::NotADate) {
-                spellings.orders.insert(key.clone(), profile.dates.settle_order(name));
-            }
+    /// Whether it has seen enough of a column to give its [`convention`](Self::convention).
+    pub fn has_read(&self, column: &str, topic: Topic) -> bool {
+        let key = name_key(column);
+        topic == Topic::Partitions
+            || (self.columns.contains_key(&key) && !self.unread.contains(&(key, topic)))
+    }
+
+    /// How one file's doubtful values in a column are read.
+    pub fn convention(
+        &self,
+        file: usize,
+        column: &str,
+        topic: Topic,
+    ) -> Result<Convention, ReadError> {
+        let subject = (name_key(column), topic);
+        let first = self.doubtful_files.partition_point(|&(other, _)| (other as usize) < file);
+        let of_file =
+            self.doubtful_files[first..].iter().take_while(|&&(other, _)| other as usize == file);
+        let mut doubts = of_file.filter_map(|&(_, doubt)| self.doubts.get_index(doubt as usize));
+        match doubts.find(|((other, _), _)| *other == subject) {
+            Some((_, clues)) => self.evidence[&subject.0].settle(clues, column),
+            None => Ok(Convention::default()),
         }
+    }
+
+    /// Whether each file has one way to write a column, though it may not be that of the others.
+    pub fn is_settled(&self, key: &str) -> bool {
+        let mut doubts = self.doubts.iter().filter(|(((other, _), _), _)| other == key);
+        !self.inconsistent.contains(key)
+            && doubts.all(|(_, clues)| self.evidence[key].settle(clues, key).is_ok())
     }
 }
 
@@ -152,17 +224,19 @@ fn look_at(
         ),
     };
     let columns = table.columns().iter().enumerate().map(profile).collect();
+    let surveyed = Surveyed { is_json: table.is_json(), columns, ..Surveyed::default() };
+    let Some(by) = &options.partition_by else { return surveyed };
 
-    let spelling = reading.spelling(options.partition_by.as_ref().map_or("", |by| &by.column));
+    let spelling = reading.spelling(&by.column);
     let partitions_if = |order| {
-        let mut partitioner = Partitioner::new(table, options, &spelling, order)?;
+        let mut partitioner = Partitioner::new(table, (by, options), &spelling, order);
         (0..table.len()).for_each(|row| _ = partitioner.find(table, row));
-        Some((partitioner.clues().clone(), partitioner.names))
+        (partitioner.clues().clone(), partitioner.names)
     };
-    let (partition_clues, names) = partitions_if(ORDERS[0]).unwrap_or_default();
+    let (partition_clues, names) = partitions_if(DateOrder::DayFirst);
     let other_names = match partition_clues.has(Clue::DoubtfulDate) {
-        true => partitions_if(ORDERS[1]).unwrap_or_default().1,
+        true => partitions_if(DateOrder::MonthFirst).1,
         false => names.clone(),
     };
-    Surveyed { columns, partitions: [names, other_names], partition_clues }
+    Surveyed { partitions: [names, other_names], partition_clues, ..surveyed }
 }

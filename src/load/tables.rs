@@ -1,191 +1,372 @@
-//! The tables that a load goes into, as they are before it writes.
+//! The tables that a load goes into: as it finds them, and once it has claimed them.
 
-use super::{
-    LoadOptions,
-    ledger::{self, Ledger, Records, Span},
+use super::{LoadOptions, batch::Share, job::locked, rejects::take_back, rules::Rules};
+use crate::{
+    Problem, Remedy,
+    columns::Evidence,
+    db::{
+        Column, Connection, PARTITION, Pool, Schema, Server, Table, TableName, Target, Transaction,
+        is_reserved,
+    },
+    record::{Claim, ClaimLost, LoadedFile, Record, new_owner},
 };
-use crate::db::{Column, Connection, PARTITION, Pool, Schema, Server, TableName, Target, Traits};
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use indexmap::IndexMap;
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::{Arc, Mutex, OnceLock},
+};
 
-/// The database and the table, either of which may have [`PARTITION`] in its name.
-#[derive(Clone)]
-pub(super) struct Template {
+/// About what an open SQLite file takes, with room left for all else.
+const MEMORY_PER_DATABASE: usize = 20 << 20;
+const MOST_OPEN: usize = 32;
+
+/// A partition's name, which is empty if there are none.
+pub(super) type Partition = Arc<str>;
+
+/// A batch's shares for one database, which are one transaction.
+pub(super) struct Site<'a> {
     pub database: String,
-    pub table: TableName,
+    pub shares: Vec<&'a Share>,
 }
 
-/// One partition's table.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Address {
-    pub database: String,
-    pub table: TableName,
-}
-
-/// What a table's records are worth.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(super) enum Trust {
-    #[default]
-    Sound,
-    /// The rows that they tell of have gone.
-    Stale,
-    /// The table has as many rows, but not the ones that were looked for.
-    Doubtful,
-}
-
+/// One table, as it was before the load.
 #[derive(Default)]
 pub(super) struct Found {
     pub schema: Option<Schema>,
-    pub records: Records,
-    pub trust: Trust,
+    pub claim: Option<Claim>,
+    /// Whether it is empty, though its record tells of rows.
+    pub is_emptied: bool,
+    pub has_files: bool,
+    pub has_indexes_aside: bool,
+    /// Its schema, once this run has claimed it.
+    pub claimed: OnceLock<Schema>,
+    is_ready: OnceLock<()>,
+    claiming: Mutex<()>,
 }
 
-impl Template {
+pub(super) struct Tables {
+    pub pool: Arc<Pool>,
+    /// The database and the table, either of which may have [`PARTITION`] in its name.
+    pub database: String,
+    pub table: TableName,
+    pub ddl: Option<String>,
+    pub found: BTreeMap<Partition, Found>,
+    /// How many databases may be open at once.
+    pub most_open: usize,
+    owner: String,
+}
+
+impl Tables {
     pub fn new(target: &Target, table: TableName, options: &LoadOptions) -> Result<Self> {
-        let template = Self { database: target.database.clone(), table };
         let has_place =
-            template.database.contains(PARTITION) || template.table.to_string().contains(PARTITION);
+            target.database.contains(PARTITION) || table.to_string().contains(PARTITION);
         ensure!(
-            has_place || options.partition_by.is_none(),
-            "--partition-by needs {PARTITION} in --to or --table"
+            has_place == options.partition_by.is_some(),
+            Remedy::PartitionBy.helps(format!("a column to partition by goes together with {PARTITION} in the target or the table's name"))
         );
-        ensure!(!has_place || options.partition_by.is_some(), "{PARTITION} needs --partition-by");
+        let name = &table.name;
         ensure!(
-            !template.table.name.is_empty()
-                && !template.table.name.eq_ignore_ascii_case(ledger::TABLE),
-            "a table cannot be called {:?}",
-            template.table.name
+            !name.is_empty() && !is_reserved(name),
+            Remedy::Table.helps(format!("a table cannot be called {name:?}"))
         );
-        Ok(template)
+        let read =
+            |path| std::fs::read_to_string(path).with_context(|| format!("cannot read {path:?}"));
+        let most_open = (options.memory() / MEMORY_PER_DATABASE).clamp(1, MOST_OPEN);
+        Ok(Self {
+            pool: Arc::new(Pool::new(target.server.clone(), most_open.max(options.writers() + 1))),
+            database: target.database.clone(),
+            table,
+            ddl: options.ddl.as_ref().map(read).transpose()?,
+            found: BTreeMap::new(),
+            most_open,
+            owner: new_owner(),
+        })
     }
 
-    pub fn address(&self, partition: &str) -> Address {
+    pub fn server(&self) -> &dyn Server {
+        &*self.pool.server
+    }
+
+    /// A partition's database and table.
+    pub fn address(&self, partition: &str) -> (String, TableName) {
         let fill = |name: &String| name.replace(PARTITION, partition);
-        Address {
-            database: fill(&self.database),
-            table: TableName {
+        (
+            fill(&self.database),
+            TableName {
                 schema: self.table.schema.as_ref().map(fill),
                 name: fill(&self.table.name),
             },
-        }
+        )
     }
 
-    /// The table of some partition that an earlier load has filled, for new ones to be like.
-    pub fn any_loaded_partition(&self, pool: &Pool) -> Result<Option<Schema>> {
-        let (pattern, mut names) = if self.database.contains(PARTITION) {
-            (&self.database, pool.server.databases_like(&self.database)?)
+    pub fn describe(&self, partition: &str) -> String {
+        let (database, table) = self.address(partition);
+        format!("table {:?} of {}", table.to_string(), self.server().describe(&database))
+    }
+
+    /// Looks at every table that earlier loads may have filled, and gives the files that they have.
+    pub fn discover(&mut self, is_partitioned: bool) -> Result<Vec<(Partition, LoadedFile)>> {
+        let mut files = Vec::new();
+        if !is_partitioned {
+            return self.inspect(Partition::default(), &mut files).map(|()| files);
+        }
+        let (pattern, names) = if self.database.contains(PARTITION) {
+            (
+                self.database.clone(),
+                Pool::retrying(|| self.server().databases_like(&self.database))?,
+            )
         } else {
-            let tables = pool.with_existing(&self.database, |connection| {
-                connection.tables_beside(&self.table)
-            })?;
-            (&self.table.name, tables.unwrap_or_default())
-        };
-        names.sort();
-        let before = pattern.find(PARTITION).unwrap_or(0);
-        for name in names.iter().rev() {
-            let mut ends = (before + 1..=name.len()).filter_map(|end| name.get(before..end));
-            let Some(partition) =
-                ends.find(|partition| pattern.replace(PARTITION, partition) == *name)
-            else {
-                continue;
+            let list = || {
+                self.pool.with_existing(&self.database, |connection| {
+                    connection.tables_beside(&self.table)
+                })
             };
-            // Something else with a name that fits is not this load's concern.
-            if let Ok(Found { schema: Some(schema), records, .. }) =
-                self.address(partition).inspect(pool, false)
-                && (!records.spans.is_empty()
-                    || partition.bytes().all(|byte| byte.is_ascii_digit()))
+            (self.table.name.clone(), Pool::retrying(list)?.unwrap_or_default())
+        };
+        let before = pattern.find(PARTITION).unwrap_or(0);
+        for name in names.iter().filter(|name| !is_reserved(name)) {
+            let mut ends = (before + 1..=name.len()).filter_map(|end| name.get(before..end));
+            // Something else may have a name that fits. If rows turn out to belong there, it is looked at again.
+            if let Some(partition) =
+                ends.find(|partition| pattern.replace(PARTITION, partition) == *name)
             {
-                return Ok(Some(schema));
+                _ = self.inspect(partition.into(), &mut files);
             }
         }
-        Ok(None)
-    }
-}
-
-impl Address {
-    pub fn describe(&self, server: &dyn Server) -> String {
-        format!("table {:?} of {}", self.table.to_string(), server.describe(&self.database))
+        Ok(files)
     }
 
-    /// Looks at the table and its records, and changes nothing.
-    pub fn inspect(&self, pool: &Pool, checks_records: bool) -> Result<Found> {
-        let server = &*pool.server;
+    /// Adds the partitions that the files have rows for, if they were not found.
+    pub fn add<'a>(&mut self, partitions: impl Iterator<Item = &'a Partition>) -> Result<()> {
+        // Some file systems, and SQLite's table names, ignore letter case.
+        let mut by_lowercase = HashMap::new();
+        for partition in partitions {
+            if let Some(other) = by_lowercase.insert(partition.to_lowercase(), partition) {
+                bail!(case_twins(other, partition));
+            }
+            if !self.found.contains_key(partition) {
+                let mut files = Vec::new();
+                self.inspect(partition.clone(), &mut files)?;
+                let found = self.found[partition]
+                    .schema
+                    .as_ref()
+                    .filter(|_| self.table.name.contains(PARTITION));
+                if let Some(other) =
+                    found.filter(|schema| !schema.table.name.contains(&**partition))
+                {
+                    bail!(case_twins(&other.table.name, partition));
+                }
+                ensure!(files.is_empty(), ClaimLost);
+            }
+        }
+        Ok(())
+    }
+
+    /// Looks at a table and its record, and changes nothing.
+    fn inspect(
+        &mut self,
+        partition: Partition,
+        files: &mut Vec<(Partition, LoadedFile)>,
+    ) -> Result<()> {
+        let ((database, table), server, others) =
+            (self.address(&partition), self.server(), files.len());
         let longest = server.traits().longest_name;
         ensure!(
-            self.table.name.len() <= longest,
-            "the table name {:?} is longer than {longest} bytes",
-            self.table.name
+            table.name.len() <= longest,
+            Remedy::Table
+                .helps(format!("the table name {:?} is longer than {longest} bytes", table.name))
         );
-        let inspect = |connection: &mut dyn Connection| {
-            let Some(schema) = connection.schema(&self.table)? else { return Ok(Found::default()) };
-            let mut records = Ledger { server, connection, table: &schema.table }.read()?;
-            let trust = if checks_records {
-                trust_in(&records, &schema, server, connection)?
-            } else {
-                Trust::Sound
+        let mut inspect = |connection: &mut dyn Connection| {
+            files.truncate(others);
+            let Some(schema) = connection.schema(&table)? else { return Ok(Found::default()) };
+            // The claim is read first, so that any later change shows when it is taken.
+            let mut record = Record::new(server, connection, &schema.table);
+            let claim = record.claim()?;
+            let mut add = |file| files.push((partition.clone(), file));
+            let indexes = match claim {
+                Some(_) => record.for_each_file(add).and_then(|()| record.indexes())?,
+                None => record
+                    .loads_of_format_1()
+                    .map(|(old, indexes)| (old.into_iter().for_each(&mut add), indexes).1)?,
             };
-            records.spans.retain(|_| trust != Trust::Stale);
-            Ok(Found { schema: Some(schema), records, trust })
+            let is_emptied = files[others..].iter().any(|(_, file)| file.tally.loaded > 0)
+                && Table { server, connection, schema: &schema }.is_empty()?;
+            files.truncate(if is_emptied { others } else { files.len() });
+            let (has_files, has_indexes_aside) = (files.len() > others, !indexes.is_empty());
+            Ok(Found {
+                schema: Some(schema),
+                claim,
+                is_emptied,
+                has_files,
+                has_indexes_aside,
+                ..Found::default()
+            })
         };
-        match Pool::retrying(|| pool.with_existing(&self.database, inspect))? {
-            Some(found) => Ok(found),
+        let found = Pool::retrying(|| self.pool.with_existing(&database, &mut inspect));
+        let found = match found.inspect_err(|_| files.truncate(others))? {
+            Some(found) => found,
             None => server
                 .check_may_create()
                 .map(|()| Found::default())
-                .with_context(|| server.describe(&self.database)),
+                .with_context(|| server.describe(&database))?,
+        };
+        Ok(_ = self.found.insert(partition, found))
+    }
+
+    /// A table that new partitions are to be like.
+    pub fn example(&self) -> Option<&Schema> {
+        let is_ours = |name: &str, found: &Found| {
+            found.claim.is_some()
+                || found.has_files
+                || name.bytes().all(|byte| byte.is_ascii_digit())
+        };
+        self.found
+            .iter()
+            .rev()
+            .find_map(|(name, found)| found.schema.as_ref().filter(|_| is_ours(name, found)))
+    }
+
+    pub fn claims(&self) -> impl Iterator<Item = &Claim> {
+        self.found.values().filter_map(|found| found.claim.as_ref())
+    }
+
+    /// What earlier loads have settled.
+    pub fn evidence(&self) -> BTreeMap<String, Evidence> {
+        let mut all = BTreeMap::new();
+        self.claims().for_each(|claim| Evidence::merge(&mut all, &claim.evidence));
+        all
+    }
+
+    /// The statement that creates a partition's table.
+    pub fn creation(&self, partition: &str, columns: &[Column], key: &[String]) -> String {
+        match &self.ddl {
+            Some(ddl) => ddl.replace(PARTITION, partition),
+            None => self.server().create_table(&self.address(partition).1, columns, key),
         }
+    }
+
+    /// Makes a table this run's own, once, and creates it if need be.
+    pub fn claim(&self, partition: &str, rules: &Rules) -> Result<()> {
+        let (found, (database, table), server) =
+            (&self.found[partition], self.address(partition), self.server());
+        let _turn = locked(&found.claiming);
+        let claim = |connection: &mut dyn Connection| {
+            let is_new = !connection.has_table(&table)?;
+            if is_new {
+                connection
+                    .execute(&self.creation(partition, &rules.columns, &rules.key))
+                    .map_err(crate::db::lost_race)?;
+            }
+            let schema = connection.schema(&table)?.ok_or_else(|| not_created(&table))?;
+            let before = Record::new(server, connection, &schema.table).take(&self.owner)?;
+            if before.as_ref().is_some_and(|claim| claim.owner == self.owner) {
+                return Ok(schema);
+            }
+            // The files were matched to the record as it was, which counts for nothing if the table was empty.
+            let starts_afresh = found.schema.is_none() || found.is_emptied;
+            let is_as_found = before == found.claim
+                || (starts_afresh && Table { server, connection, schema: &schema }.is_empty()?);
+            ensure!(is_as_found, ClaimLost);
+            let mut record = Record::new(server, connection, &schema.table);
+            let mut claim = record.hold(&self.owner)?;
+            claim.rejects.drain(..).try_for_each(|addition| take_back(&addition))?;
+            if starts_afresh {
+                record.forget_all_files()?;
+            }
+            if is_new {
+                record.forget_indexes()?;
+                claim.evidence.clear();
+            }
+            record.write(&claim).map(|()| schema)
+        };
+        if found.claimed.get().is_none() {
+            let schema =
+                self.pool.with(&database, |connection| connection.in_transaction(claim))?;
+            _ = found.claimed.set(schema);
+        }
+        Ok(())
+    }
+
+    /// Takes back the rejects that a killed run left uncommitted, before more are added behind them.
+    pub fn settle_rejects(&self, rules: &Rules) -> Result<()> {
+        let is_unsettled =
+            |found: &Found| found.claim.as_ref().is_some_and(|claim| !claim.rejects.is_empty());
+        self.found
+            .iter()
+            .filter(|(_, found)| is_unsettled(found))
+            .try_for_each(|(name, _)| self.claim(name, rules))
+    }
+
+    pub fn sites<'a>(&self, shares: &'a [Share]) -> Vec<Site<'a>> {
+        let mut sites = IndexMap::<_, Vec<_>>::new();
+        shares.iter().for_each(|share| {
+            sites.entry(self.address(&share.partition).0).or_default().push(share)
+        });
+        sites.into_iter().map(|(database, shares)| Site { database, shares }).collect()
+    }
+
+    /// Begins a transaction, for tables that are made ready for rows first.
+    pub fn begin(&self, site: &Site<'_>, rules: &Rules) -> Result<Transaction> {
+        for partition in site.shares.iter().map(|share| &share.partition) {
+            self.claim(partition, rules)?;
+            let found = &self.found[partition];
+            let _turn = locked(&found.claiming);
+            if found.is_ready.get().is_none() {
+                rules.check(found.claimed.wait()).with_context(|| self.describe(partition))?;
+                if rules.options.rebuild_indexes {
+                    self.change_record(partition, |record, _| record.set_indexes_aside())?;
+                }
+                _ = found.is_ready.set(());
+            }
+        }
+        self.pool.begin(&site.database)
+    }
+
+    /// A table that this run has made from the files' own types has nothing to refuse a row by.
+    pub fn may_refuse(&self, partition: &str, rules: &Rules, databases: usize) -> bool {
+        databases <= self.most_open
+            || self.found[partition].schema.is_some()
+            || self.ddl.is_some()
+            || !rules.key.is_empty()
+    }
+
+    fn schema(&self, partition: &str) -> &Schema {
+        self.found[partition].claimed.get().expect("a table is claimed before it is written")
+    }
+
+    pub fn open<'a>(&'a self, partition: &str, connection: &'a mut dyn Connection) -> Table<'a> {
+        Table { server: self.server(), connection, schema: self.schema(partition) }
+    }
+
+    pub fn record<'a>(&'a self, partition: &str, connection: &'a mut dyn Connection) -> Record<'a> {
+        Record::new(self.server(), connection, &self.schema(partition).table)
+    }
+
+    pub fn hold(&self, partition: &str, connection: &mut dyn Connection) -> Result<Claim> {
+        self.record(partition, connection).hold(&self.owner)
+    }
+
+    /// A transaction on the record of a table that has been claimed.
+    pub fn change_record<T>(
+        &self,
+        partition: &str,
+        change: impl FnOnce(&mut Record<'_>, Claim) -> Result<T>,
+    ) -> Result<T> {
+        self.pool.with(&self.address(partition).0, |connection| {
+            connection.in_transaction(|connection| {
+                let claim = self.hold(partition, connection)?;
+                change(&mut self.record(partition, connection), claim)
+            })
+        })
     }
 }
 
-/// Nothing tells the records when a table is emptied or replaced. So this looks for some of the
-/// rows that they tell of, and failing that, counts.
-fn trust_in(
-    records: &Records,
-    schema: &Schema,
-    server: &dyn Server,
-    connection: &mut dyn Connection,
-) -> Result<Trust> {
-    let mut spans: Vec<&Span> = records.spans.iter().map(|(_, span)| span).collect();
-    spans.sort_by_key(|span| (&span.run, span.first_row));
-    let (Some(oldest), Some(newest)) = (spans.first(), spans.last()) else {
-        return Ok(Trust::Sound);
-    };
-    let table = server.quote_table(&schema.table);
-    let Traits { parameter_prefix, text_type, count_function, .. } = server.traits();
-    let is_there =
-        |name: &String| schema.columns.iter().any(|column: &Column| column.name == *name);
-    let mut has_looked = false;
-    for span in [oldest, newest, &spans[spans.len() / 2]] {
-        let known: Vec<_> = span.witness.iter().filter(|(name, _)| is_there(name)).collect();
-        let conditions = known.iter().zip(1..).map(|((name, _), number)| {
-            format!("CAST({} AS {text_type}) = {parameter_prefix}{number}", server.quote(name))
-        });
-        let conditions: Vec<_> = conditions.collect();
-        let values: Vec<_> = known.iter().map(|(_, value)| value.as_str()).collect();
-        has_looked |= !span.witness.is_empty();
-        if !known.is_empty()
-            && !connection
-                .query(
-                    &format!(
-                        "SELECT 'found' WHERE EXISTS (SELECT 1 FROM {table} WHERE {})",
-                        conditions.join(" AND ")
-                    ),
-                    &values,
-                )?
-                .is_empty()
-        {
-            return Ok(Trust::Sound);
-        }
-    }
-    let count: u64 = connection
-        .query(&format!("SELECT {count_function}(*) FROM {table}"), &[])?
-        .concat()
-        .concat()
-        .parse()?;
-    let has_enough = count >= spans.iter().map(|span| span.rows).sum();
-    Ok(match (has_looked, has_enough) {
-        _ if count == 0 => Trust::Stale,
-        (true, false) => Trust::Stale,
-        (false, true) => Trust::Sound,
-        _ => Trust::Doubtful,
-    })
+pub(super) fn not_created(table: &TableName) -> Problem {
+    let text = format!("the DDL does not create the table {:?}", table.to_string());
+    Problem { text, remedies: vec![Remedy::Ddl, Remedy::Table] }
+}
+
+fn case_twins(one: &str, other: &str) -> Problem {
+    format!("the partitions {one:?} and {other:?} differ only in letter case, and could end up as one: write them alike").into()
 }

@@ -9,7 +9,7 @@ use super::{
 };
 use anyhow::{Context, Result};
 use crossbeam_channel::{Receiver, Sender};
-use std::{io::Read, sync::Arc, vec};
+use std::{io::Read, sync::Arc};
 
 const CHUNK_SIZE: usize = 1 << 20;
 
@@ -34,7 +34,8 @@ impl Drop for Chunk {
 
 pub(super) struct Chunks {
     files: Files,
-    waiting: Option<std::iter::Enumerate<vec::IntoIter<Origin>>>,
+    /// The single files, and how many have been opened.
+    listed: Option<(Arc<[Origin]>, usize)>,
     current: Option<OpenFile>,
     spares: (Sender<Vec<u8>>, Receiver<Vec<u8>>),
 }
@@ -50,7 +51,7 @@ struct OpenFile {
 impl Chunks {
     pub fn new(files: Files) -> Self {
         let spares = crossbeam_channel::bounded(2 * files.options.parsers() + 8);
-        Self { files, waiting: None, current: None, spares }
+        Self { files, listed: None, current: None, spares }
     }
 
     fn next_chunk(&mut self) -> Result<Option<Chunk>> {
@@ -58,12 +59,13 @@ impl Chunks {
         let file = match &mut self.current {
             Some(file) => file,
             None => {
-                let waiting = match &mut self.waiting {
-                    Some(waiting) => waiting,
-                    None => self.waiting.insert(self.files.list()?.into_iter().enumerate()),
+                let (origins, opened) = match &mut self.listed {
+                    Some(listed) => listed,
+                    None => self.listed.insert((self.files.listed()?, 0)),
                 };
-                let Some((number, origin)) = waiting.next() else { return Ok(None) };
-                self.current.insert(OpenFile::new(&origin, number, options)?)
+                let Some(origin) = origins.get(*opened) else { return Ok(None) };
+                *opened += 1;
+                self.current.insert(OpenFile::new(origin, *opened - 1, options)?)
             }
         };
         let size = options.chunk_size.unwrap_or(CHUNK_SIZE).clamp(1, LONGEST_RECORD);
@@ -162,13 +164,10 @@ impl OpenFile {
 }
 
 impl Files {
-    /// What the start of each file says of it. A stream must have been [spooled](Self::spooled).
-    pub(crate) fn heads(&self) -> Result<Vec<Arc<FileInfo>>> {
-        self.list()?
-            .iter()
-            .enumerate()
-            .map(|(number, origin)| Ok(OpenFile::new(origin, number, &self.options)?.info))
-            .collect()
+    /// What the start of each file says of it. They must have been [spooled](Self::spooled).
+    pub(crate) fn heads(&self) -> impl Iterator<Item = Result<Arc<FileInfo>>> {
+        let head = |(origin, number)| Ok(OpenFile::new(origin, number, &self.options)?.info);
+        self.origins().iter().zip(0..).map(head)
     }
 }
 

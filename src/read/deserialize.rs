@@ -4,7 +4,10 @@
 //! fails. So a cell that fails is rewritten plainly, and the row tried again.
 
 use super::{ReadOptions, Spelling, Table, name_key, records::Complaint};
-use crate::value::{Mark, Marks, WrittenNumber, parse_bool};
+use crate::{
+    Problem, Remedy,
+    value::{Mark, Marks, WrittenNumber, parse_bool},
+};
 use csv::{DeserializeErrorKind, ErrorKind, StringRecord};
 use serde::{
     Deserializer,
@@ -13,7 +16,7 @@ use serde::{
 };
 use std::borrow::Cow;
 
-pub(super) struct RowReader<'a> {
+pub(crate) struct RowReader<'a> {
     table: &'a Table<'a>,
     headers: StringRecord,
     record: StringRecord,
@@ -59,7 +62,7 @@ impl<'a> RowReader<'a> {
                     let message = error.to_string();
                     Box::new(Complaint {
                         cell: None,
-                        problem: message.split(" at line ").next().unwrap_or(&message).to_owned(),
+                        problem: message.split(" at line ").next().unwrap_or(&message).into(),
                     })
                 },
             );
@@ -98,7 +101,7 @@ impl<'a> RowReader<'a> {
                         Some(column) => {
                             self.complaint(row, column, format!("does not fit: {problem}"))
                         }
-                        None => Box::new(Complaint { cell: None, problem }),
+                        None => Box::new(Complaint { cell: None, problem: problem.into() }),
                     });
                 }
             }
@@ -115,7 +118,7 @@ impl<'a> RowReader<'a> {
             let text = match column.is_typed {
                 true => column
                     .plainly(cell.trimmed())
-                    .map_err(|problem| self.complaint(row, index, problem.to_owned()))?,
+                    .map_err(|problem| self.complaint(row, index, problem))?,
                 false => cell
                     .text()
                     .filter(|text| !column.spelling.is_declared_null(text))
@@ -131,14 +134,17 @@ impl<'a> RowReader<'a> {
         Ok(has_probes)
     }
 
-    fn complaint(&self, row: usize, column: usize, problem: String) -> Box<Complaint> {
+    fn complaint(&self, row: usize, column: usize, problem: impl Into<Problem>) -> Box<Complaint> {
         let value = self.table.cell(row, column).text().unwrap_or_default().into_owned();
-        Box::new(Complaint { cell: Some((self.table.columns()[column].clone(), value)), problem })
+        Box::new(Complaint {
+            cell: Some((self.table.columns()[column].clone(), value)),
+            problem: problem.into(),
+        })
     }
 }
 
 impl Column {
-    fn plainly<'t>(&self, text: Cow<'t, str>) -> Result<Cow<'t, str>, &'static str> {
+    fn plainly<'t>(&self, text: Cow<'t, str>) -> Result<Cow<'t, str>, Problem> {
         if self.spelling.is_gap(&text) {
             return Ok(Cow::Borrowed(""));
         }
@@ -148,9 +154,9 @@ impl Column {
         let is_open = number.marks == Marks::DOUBTFUL_COMMA
             || (number.marks == Marks::COMMA && self.first_marks.has(Marks::DOUBTFUL_POINT));
         match self.mark {
-            None if is_open => Err("leaves the decimal mark in doubt: set --decimal"),
+            None if is_open => Err(Remedy::Decimal.helps("leaves the decimal mark in doubt")),
             Some(mark) if number.marks.rule_out(mark) => {
-                Err("has another decimal mark than the rest of its column")
+                Err("has another decimal mark than the rest of its column".into())
             }
             mark => Ok(number.value(mark.unwrap_or_default()).normalized().to_string().into()),
         }

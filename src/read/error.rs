@@ -1,3 +1,4 @@
+use crate::{Problem, Remedy};
 use std::{fmt, sync::Arc};
 
 /// The most characters of a value that a message shows.
@@ -25,33 +26,41 @@ pub struct ReadError {
     pub place: Place,
     /// The column and its value, if one cell is at fault.
     pub cell: Option<(String, String)>,
-    /// What is wrong, and what would mend it.
+    /// What is wrong, and how to mend the file.
     pub problem: String,
+    /// The options that would help.
+    pub remedies: Vec<Remedy>,
 }
 
 impl ReadError {
-    pub(crate) fn of_line(place: Place, problem: impl Into<String>) -> Self {
-        Self { place, cell: None, problem: problem.into() }
+    pub(crate) fn of_line(place: Place, problem: impl Into<Problem>) -> Self {
+        let Problem { text, remedies } = problem.into();
+        Self { place, cell: None, problem: text, remedies }
     }
 
     pub(crate) fn of_cell(
         place: Place,
         column: &str,
         value: &str,
-        problem: impl Into<String>,
+        problem: impl Into<Problem>,
     ) -> Self {
-        Self { place, cell: Some((column.to_owned(), quotation(value))), problem: problem.into() }
+        Self { cell: Some((column.to_owned(), quotation(value))), ..Self::of_line(place, problem) }
+    }
+
+    /// The message, less the file and the line.
+    pub(crate) fn without_place(&self) -> String {
+        let cell = self
+            .cell
+            .as_ref()
+            .map_or_default(|(column, value)| format!("column {column:?}: {value:?} "));
+        cell + &self.problem
     }
 }
 
 impl fmt::Display for ReadError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.cell {
-            Some((column, value)) => {
-                write!(f, "{}, column {column:?}: {value:?} {}", self.place, self.problem)
-            }
-            None => write!(f, "{}: {}", self.place, self.problem),
-        }
+        let separator = if self.cell.is_some() { ',' } else { ':' };
+        write!(f, "{}{separator} {}", self.place, self.without_place())
     }
 }
 
@@ -82,20 +91,28 @@ pub(crate) fn no_such_column<'a>(name: &str, columns: impl Iterator<Item = &'a S
 /// A job's failure as its user should see it, who never gave the blocks their names.
 pub(crate) fn without_block_name(error: crate::Error) -> anyhow::Error {
     let Some(cause) = error.cause() else { return error.into() };
-    cause
-        .downcast_ref::<ReadError>()
-        .map_or_else(|| anyhow::anyhow!("{cause:#}"), |cause| cause.clone().into())
+    copy_of(cause)
+}
+
+/// An error that has the same message, and the same type if that is one of a job's own.
+pub(crate) fn copy_of(error: &anyhow::Error) -> anyhow::Error {
+    let text = format!("{error:#}");
+    match (error.downcast_ref::<ReadError>(), error.downcast_ref::<Problem>()) {
+        (Some(error), _) => error.clone().into(),
+        (_, Some(problem)) => Problem { text, remedies: problem.remedies.clone() }.into(),
+        _ => anyhow::anyhow!(text),
+    }
 }
 
 /// What ends the reading of a file, at a byte of the text in hand.
 #[derive(Clone, Debug)]
 pub(super) struct Fault {
     pub offset: usize,
-    pub problem: String,
+    pub problem: Problem,
 }
 
 impl Fault {
-    pub fn new(offset: usize, problem: impl Into<String>) -> Self {
+    pub fn new(offset: usize, problem: impl Into<Problem>) -> Self {
         Self { offset, problem: problem.into() }
     }
 }

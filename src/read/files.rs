@@ -16,9 +16,11 @@ const SMALL_STREAM: u64 = 8 << 20;
 /// [`scan`](Self::scan) each make a block of them.
 #[derive(Clone, Debug)]
 pub struct Files {
-    origins: Vec<Origin>,
+    origins: Arc<[Origin]>,
     /// How the files are read.
     pub options: ReadOptions,
+    /// Whether the origins are known to be single files.
+    is_listed: bool,
 }
 
 /// Where bytes come from.
@@ -86,6 +88,11 @@ impl Origin {
     }
 }
 
+/// The last part of a path.
+pub(crate) fn base_name(path: &str) -> &str {
+    path.rsplit(std::path::is_separator).next().unwrap_or(path)
+}
+
 impl Files {
     /// Files and folders, in this order. `-` is standard input, and gzip is undone.
     pub fn new(paths: impl IntoIterator<Item: Into<PathBuf>>) -> Self {
@@ -96,7 +103,11 @@ impl Files {
 
     /// As [`new`](Self::new), for any origins.
     pub fn from_origins(origins: impl IntoIterator<Item = Origin>) -> Self {
-        Self { origins: origins.into_iter().collect(), options: ReadOptions::default() }
+        Self {
+            origins: origins.into_iter().collect(),
+            options: ReadOptions::default(),
+            is_listed: false,
+        }
     }
 
     /// The origins as they were given, or after [`spooled`](Self::spooled), the single files.
@@ -109,6 +120,17 @@ impl Files {
         Self { options, ..self }
     }
 
+    /// Keeps only some of the origins.
+    pub(crate) fn retain(self, mut keep: impl FnMut(&Origin) -> bool) -> Self {
+        let kept = Vec::from_iter(self.origins.iter().filter(|origin| keep(origin)));
+        let origins = if kept.len() == self.origins.len() {
+            self.origins.clone()
+        } else {
+            kept.into_iter().cloned().collect()
+        };
+        Self { origins, ..self }
+    }
+
     /// The single files: for a folder, those directly in it that are not hidden, in name order.
     ///
     /// # Errors
@@ -116,7 +138,7 @@ impl Files {
     /// If a path does not exist, or a folder has no such file.
     pub fn list(&self) -> Result<Vec<Origin>> {
         let mut files = Vec::new();
-        for origin in &self.origins {
+        for origin in self.origins.iter() {
             let cannot_read = || format!("cannot read {}", origin.name());
             match origin {
                 Origin::Path(path) if fs::metadata(path).with_context(cannot_read)?.is_dir() => {
@@ -131,6 +153,11 @@ impl Files {
             }
         }
         Ok(files)
+    }
+
+    /// As [`list`](Self::list), with no copy of a list that has been made already.
+    pub(super) fn listed(&self) -> Result<Arc<[Origin]>> {
+        Ok(if self.is_listed { self.origins.clone() } else { self.list()?.into() })
     }
 
     fn files_in(&self, folder: &Path) -> Result<Vec<PathBuf>> {
@@ -190,6 +217,10 @@ impl Files {
                 .with_context(|| format!("cannot copy {}", origin.name())),
             false => Ok(origin),
         };
-        Ok(Self { origins: self.list()?.into_iter().map(replace).collect::<Result<_>>()?, ..self })
+        Ok(Self {
+            origins: self.list()?.into_iter().map(replace).collect::<Result<_>>()?,
+            is_listed: true,
+            ..self
+        })
     }
 }

@@ -7,7 +7,7 @@ use super::{
     json::{self, Shape},
     table::Index,
 };
-use crate::value::Marks;
+use crate::{Remedy, value::Marks};
 use std::{borrow::Cow, sync::Arc};
 
 /// A file that is being read.
@@ -44,7 +44,7 @@ impl FileInfo {
     }
 
     /// Whether the first rows have decimal commas, and no decimal point.
-    pub(super) fn favours_decimal_commas(&self) -> bool {
+    pub(crate) fn favours_decimal_commas(&self) -> bool {
         let marks = self.first_marks.iter().fold(Marks::NONE, |all, &marks| all | marks);
         marks.has(Marks::COMMA) && !marks.has(Marks::POINT)
     }
@@ -97,7 +97,9 @@ pub(super) fn sniff(
         _ => Format::Csv,
     });
     if let Some(offset) = memchr::memchr(0, &head[..head.len().min(64)]) {
-        let problem = "there is a NUL byte, so this is not UTF-8 text: for UTF-16 pass --encoding utf-16le, and save a workbook as CSV";
+        let problem = Remedy::Encoding.helps(
+            "there is a NUL byte, so this is not UTF-8 text: if it is a workbook, save it as CSV",
+        );
         return Err(Fault::new(offset, problem));
     }
     match format {
@@ -112,7 +114,7 @@ pub(super) fn valid_prefix(bytes: &[u8], is_last: bool) -> (&str, Option<Fault>)
         Ok(text) => (text, None),
         Err(error) => {
             let offset = error.valid_up_to();
-            let problem = "the text is not valid in its encoding: if it is not UTF-8, pass --encoding, such as --encoding windows-1252";
+            let problem = Remedy::Encoding.helps("the text is not valid in its encoding");
             let fault =
                 (is_last || error.error_len().is_some()).then(|| Fault::new(offset, problem));
             (str::from_utf8(&bytes[..offset]).unwrap_or_default(), fault)

@@ -22,7 +22,6 @@
 //! has the rules by which files are read.
 
 mod chunks;
-mod clues;
 mod csv;
 mod deserialize;
 mod error;
@@ -31,20 +30,18 @@ mod json;
 mod layout;
 mod open;
 mod options;
-mod readers;
 mod records;
 mod scan;
 mod table;
 mod watched;
 
-pub(crate) use clues::{Clue, Clues};
 pub use error::{Place, ReadError};
-pub(crate) use error::{no_such_column, quotation, without_block_name};
+pub(crate) use error::{copy_of, no_such_column, quotation, without_block_name};
+pub(crate) use files::base_name;
 pub use files::{Files, Origin};
 pub use layout::FileInfo;
 pub(crate) use options::{Spelling, name_key};
-pub(crate) use readers::{DateReader, NumberReader, Reading, Stretch};
-pub(crate) use scan::with_json;
+pub(crate) use {deserialize::RowReader, records::Complaint, scan::with_json};
 
 pub use options::{ForColumn, Format, ReadOptions, TotalsRow};
 pub use records::{Located, Row};

@@ -1,6 +1,7 @@
 //! From a file's bytes to UTF-8.
 
 use super::{Origin, ReadOptions};
+use crate::Remedy;
 use anyhow::{Context, Result};
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
 use flate2::read::MultiGzDecoder;
@@ -23,7 +24,7 @@ pub(super) fn open(origin: &Origin, options: &ReadOptions) -> Result<Bytes> {
             let encoding = Encoding::for_label_no_replacement(label.as_bytes());
             (
                 encoding.with_context(|| {
-                    format!("--encoding {label:?} is unknown: try windows-1252 or utf-16le")
+                    Remedy::Encoding.helps(format!("the encoding {label:?} is unknown"))
                 })?,
                 0,
             )

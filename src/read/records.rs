@@ -1,7 +1,7 @@
 //! Blocks that emit one item for each row.
 
 use super::{Files, Part, Place, ReadError, Table, deserialize::RowReader};
-use crate::{Block, Output, Scope, TransformMany};
+use crate::{Block, Output, Problem, Scope, TransformMany};
 use serde::{Serialize, Serializer, de::DeserializeOwned, ser::SerializeMap};
 use serde_json::value::RawValue;
 use std::sync::Arc;
@@ -101,9 +101,18 @@ impl Serialize for Row {
 }
 
 /// What is wrong with a record, before its file and line are known.
-pub(super) struct Complaint {
+pub(crate) struct Complaint {
     pub cell: Option<(String, String)>,
-    pub problem: String,
+    pub problem: Problem,
+}
+
+impl Complaint {
+    pub fn at(self, place: Place) -> ReadError {
+        match self.cell {
+            Some((column, value)) => ReadError::of_cell(place, &column, &value, self.problem),
+            None => ReadError::of_line(place, self.problem),
+        }
+    }
 }
 
 type Records<T> = Vec<(u64, Result<T, Box<Complaint>>)>;
@@ -158,12 +167,7 @@ impl<T: Send + 'static, S: Block<Handle = Output<Part<Records<T>>>>> Block for E
             Ok(std::mem::take(&mut part.value).into_iter().map(move |(line, record)| {
                 match (part.place(line), record) {
                     (place, Ok(value)) => Ok(Located { place, value }),
-                    (place, Err(complaint)) => Err(match complaint.cell {
-                        Some((column, value)) => {
-                            ReadError::of_cell(place, &column, &value, complaint.problem)
-                        }
-                        None => ReadError::of_line(place, complaint.problem),
-                    }),
+                    (place, Err(complaint)) => Err(complaint.at(place)),
                 }
             }))
         };

@@ -11,7 +11,7 @@ use super::{
     layout::valid_prefix,
     table::{Index, count_lines},
 };
-use crate::{Block, Emitter, Output, Scope, Source, Stage, Worker};
+use crate::{Block, Emitter, Output, Problem, Remedy, Scope, Source, Stage, Worker};
 use anyhow::Result;
 use std::sync::Arc;
 
@@ -127,7 +127,7 @@ struct Parsed<T> {
     end: usize,
     lines: u64,
     /// What ends the reading, and its line in the text.
-    fault: Option<(u64, String)>,
+    fault: Option<(u64, Problem)>,
 }
 
 struct Parser<F> {
@@ -147,7 +147,10 @@ impl<T, F: Fn(&Table<'_>) -> T> Parser<F> {
         if let Some(ragged) = table.ragged().first().filter(|_| !self.rules.keeps_ragged_rows) {
             (rows, fault) = (
                 ragged.rows_before,
-                Some(Fault::new(ragged.span.start, table.problem_with(ragged))),
+                Some(Fault::new(
+                    ragged.span.start,
+                    Remedy::Layout.helps(table.problem_with(ragged)),
+                )),
             );
         } else if is_last
             && fault.is_none()
@@ -155,7 +158,8 @@ impl<T, F: Fn(&Table<'_>) -> T> Parser<F> {
             && ends_with_totals(&table)
         {
             rows -= 1;
-            let problem = "the last row looks like totals, which would be counted twice: pass --totals-row skip, or --totals-row keep if it is data";
+            let problem = Remedy::TotalsRow
+                .helps("the last row looks like totals, which would be counted twice");
             fault = self
                 .rules
                 .totals_row
@@ -236,9 +240,9 @@ impl<T: Send + 'static, F: Fn(&Table<'_>) -> T + Send + Sync + 'static> Worker f
             self.leftover.drain(..parsed.end);
         }
         self.tried = self.leftover.len();
-        let fault = parsed
-            .fault
-            .or_else(|| (self.tried > LONGEST_RECORD + 1).then(|| (parsed.lines, too_long())));
+        let fault = parsed.fault.or_else(|| {
+            (self.tried > LONGEST_RECORD + 1).then(|| (parsed.lines, too_long().into()))
+        });
 
         let is_last = chunk.is_last && fault.is_none();
         let part =

@@ -105,9 +105,7 @@ impl<'a> Table<'a> {
             "add the missing ones"
         };
         let plural = if fields == 1 { "" } else { "s" };
-        format!(
-            "the row has {fields} field{plural} and the header has {width}: {remedy}, or set --delimiter or --skip"
-        )
+        format!("the row has {fields} field{plural} and the header has {width}: {remedy}")
     }
 
     /// One cell.
@@ -251,6 +249,12 @@ impl<'a> Cell<'a> {
     #[inline(always)]
     pub fn raw(&self) -> &'a [u8] {
         &self.text.as_bytes()[self.start..self.end]
+    }
+
+    /// Whether it stands for a key that its JSON object lacks.
+    #[inline]
+    pub fn is_absent(&self) -> bool {
+        matches!(self.syntax, Syntax::Json(_)) && self.end == 0
     }
 
     /// Whether it is a JSON string, and so is text whatever it looks like.

@@ -1,9 +1,7 @@
 //! The item that flows through a sync.
 
-use super::{
-    Page, locked,
-    store::{Run, Scope},
-};
+use super::{Page, locked};
+use crate::record::{Run, Scope};
 use anyhow::{Result, ensure};
 use std::{
     collections::HashSet,

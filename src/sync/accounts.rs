@@ -44,7 +44,7 @@ impl Accounts {
 }
 
 fn add_query(roster: &Roster, sql: &str, target: &Target) -> Result<()> {
-    let pool = Pool::new(target.server.clone());
+    let pool = Pool::new(target.server.clone(), 1);
     let mut add = |row: Vec<String>| roster.add(row.first().map_or("", |id| id));
     let listed = Pool::retrying(|| {
         pool.with_existing(&target.database, |connection| {

@@ -82,6 +82,14 @@ pub(super) fn duration(text: &str) -> Result<Duration, &'static str> {
 }
 
 impl SyncOptions {
+    /// Whether other processes work on the same run.
+    pub(super) fn is_shared(&self) -> bool {
+        cfg_select! {
+            feature = "queue" => self.queue.is_some(),
+            _ => false,
+        }
+    }
+
     /// The defaults, for this table.
     pub fn new(table: impl Into<String>) -> Self {
         Self { table: table.into(), ..Self::default() }

@@ -4,5 +4,6 @@ mod aggregate;
 mod help;
 #[macro_use]
 mod load;
+mod format_1;
 mod support;
 mod sync;

@@ -28,6 +28,30 @@ impl Folder {
         std::fs::write(path, content).unwrap();
     }
 
+    /// Writes a file whose time of change is always the same.
+    pub fn write_long_ago(&self, name: &str, content: &str) {
+        self.write(name, content);
+        let file = std::fs::File::options().write(true).open(self.path(name)).unwrap();
+        file.set_modified(std::time::UNIX_EPOCH + std::time::Duration::from_secs(1_000_000_000))
+            .unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    pub fn rename(&self, from: &str, to: &str) {
+        std::fs::rename(self.path(from), self.path(to)).unwrap();
+    }
+
+    /// Does what `gzip` does.
+    pub fn compress(&self, name: &str) {
+        let file = std::fs::File::create(self.path(&format!("{name}.gz"))).unwrap();
+        let mut encoder = flate2::write::GzEncoder::new(file, flate2::Compression::fast());
+        std::io::Write::write_all(&mut encoder, self.read(name).as_bytes()).unwrap();
+        encoder.finish().and_then(|_| std::fs::remove_file(self.path(name))).unwrap();
+    }
+
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_millpond"));
         command.args(arguments).current_dir(self.0.path()).stdin(Stdio::null());

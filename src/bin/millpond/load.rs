@@ -66,8 +66,8 @@ impl Observer for Terminal {
         pass: impl Future<Output = T> + Send,
     ) -> impl Future<Output = T> + Send {
         let headline =
-            |snapshot: &Snapshot| format!("{} batches committed", snapshot["write"].report.done);
-        progress::show(graph, "write", headline, pass)
+            |snapshot: &Snapshot| format!("{} batches committed", snapshot["commit"].report.done);
+        progress::show(graph, "send", headline, pass)
     }
 }
 
@@ -77,12 +77,9 @@ pub async fn run(arguments: Arguments) -> Result<ExitCode> {
         Target::with_options(&arguments.to, arguments.target)?,
     );
     if arguments.loading.dry_run {
-        let warnings = target.warnings().to_vec();
-        let plan = Plan::new(files, target, arguments.loading)
-            .await
-            .map_err(millpond::load::plain_error)?;
+        let plan = Plan::new(files, target, arguments.loading).await?;
         unless_closed(write!(io::stdout(), "{}", plan.describe().await?))?;
-        warnings.iter().chain(&plan.summary().notes).for_each(|text| note(text));
+        plan.summary().notes.iter().for_each(|text| note(text));
         return Ok(SUCCESS);
     }
 

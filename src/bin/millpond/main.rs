@@ -1,5 +1,6 @@
 //! The `millpond` command.
 
+mod advice;
 mod aggregate;
 mod config;
 mod demo;

@@ -1,6 +1,6 @@
 //! What the commands tell their user, and hear of Ctrl-C.
 
-use crate::INTERRUPTED;
+use crate::{INTERRUPTED, advice::with_advice};
 use anyhow::{Context, Error, Result};
 use std::{
     fmt::Display,
@@ -15,7 +15,7 @@ pub fn note(text: &str) {
 
 pub fn complain(error: &Error) {
     if !is_interruption(error) {
-        _ = writeln!(io::stderr(), "error: {}", millpond::printable(&format!("{error:#}")));
+        _ = writeln!(io::stderr(), "error: {}", millpond::printable(&with_advice(error)));
     }
 }
 
@@ -40,7 +40,7 @@ pub fn print_summary(
 ) -> Result<()> {
     let text = if as_json {
         let mut json = serde_json::to_value(summary)?;
-        json["error"] = error.map(|error| format!("{error:#}")).into();
+        json["error"] = error.map(with_advice).into();
         Some(json.to_string())
     } else {
         (error.is_none() || has_begun).then(|| summary.to_string())

@@ -3,12 +3,13 @@ use super::{
     types,
 };
 use crate::db::{
-    Column, Connection, Insert, NOT_TEXT, NameTaken, OptionalIndex, RowRefused, RowVisitor, Schema,
-    TableName, Transient, keys_from, on_conflict, quote_list, quote_table,
+    Column, Connection, Insert, NOT_TEXT, NameTaken, OptionalIndex, Referrer, RowRefused,
+    RowVisitor, Schema, TableName, Transient, keys_from, on_conflict, quote, quote_list,
+    quote_table,
 };
 use anyhow::{Context, Result, anyhow};
 use futures::{SinkExt, TryStreamExt};
-use std::{io::Cursor, pin::pin};
+use std::{io::Cursor, pin::pin, time::Duration};
 use tokio::runtime::Handle;
 use tokio_postgres::{
     Row,
@@ -56,11 +57,30 @@ impl Client {
         Self { client, runtime }
     }
 
+    /// A table's id, schema and name.
+    fn find(&mut self, table: &TableName) -> Result<Option<[String; 3]>> {
+        // A name that was never quoted is in lower case.
+        let folded = TableName {
+            schema: table.schema.as_ref().map(|schema| schema.to_lowercase()),
+            name: table.name.to_lowercase(),
+        };
+        let sql = "SELECT c.oid::text, nspname::text, relname::text FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+                   WHERE c.oid = coalesce(to_regclass($1), to_regclass($2))";
+        Ok(self.query(sql, &[&quote_table(table), &quote_table(&folded)])?.concat().try_into().ok())
+    }
+
+    /// Whether the server answers within this time, as a pool with no connection left does not.
+    pub fn answers_within(&self, time: Duration) -> bool {
+        self.runtime.block_on(async {
+            tokio::time::timeout(time, self.client.batch_execute("SELECT")).await.is_ok()
+        })
+    }
+
     fn copy(&self, table: &str, insert: &Insert<'_>) -> Result<()> {
-        let wires: Option<Vec<_>> = insert.columns.iter().map(|column| Wire::of(column)).collect();
+        let is_binary = insert.columns.iter().all(|column| Wire::of(column).is_some());
         let (columns, format) = (
             quote_list(insert.columns.iter().map(|column| &column.name)),
-            if wires.is_some() { "binary" } else { "text" },
+            if is_binary { "binary" } else { "text" },
         );
         let statement = format!("COPY {table} ({columns}) FROM STDIN (FORMAT {format})");
         let mut sink =
@@ -72,15 +92,12 @@ impl Client {
         };
 
         let mut message = new_message();
-        message.extend(wires.iter().flat_map(|_| copy::BINARY_HEADER));
-        insert.rows.for_each(insert.count, |row| {
-            match &wires {
-                Some(wires) => copy::write_binary(row, wires, &mut message),
-                None => copy::write_text(row, insert.columns, &mut message)?,
-            }
+        message.extend(if is_binary { copy::BINARY_HEADER } else { &[] });
+        insert.rows.for_each(|row| {
+            message.extend_from_slice(row.bytes);
             if message.len() >= COPY_MESSAGE { send(&mut message) } else { Ok(()) }
         })?;
-        message.extend(wires.iter().flat_map(|_| copy::BINARY_TRAILER));
+        message.extend(if is_binary { copy::BINARY_TRAILER } else { &[] });
         send(&mut message)?;
         self.runtime.block_on(sink.finish()).map(drop).map_err(classify)
     }
@@ -123,18 +140,7 @@ impl Connection for Client {
     }
 
     fn schema(&mut self, table: &TableName) -> Result<Option<Schema>> {
-        // A name that was never quoted is in lower case.
-        let folded = TableName {
-            schema: table.schema.as_ref().map(|schema| schema.to_lowercase()),
-            name: table.name.to_lowercase(),
-        };
-        let find = "SELECT c.oid::text, nspname::text, relname::text FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-                    WHERE c.oid = coalesce(to_regclass($1), to_regclass($2))";
-        let Some([id, schema, name]) = self
-            .query(find, &[&quote_table(table), &quote_table(&folded)])?
-            .pop()
-            .and_then(|row| <[_; 3]>::try_from(row).ok())
-        else {
+        let Some([id, schema, name]) = self.find(table)? else {
             return Ok(None);
         };
         let columns = self.query(
@@ -145,7 +151,7 @@ impl Connection for Client {
         let column = |row: Vec<String>| Column {
             is_nullable: row[2] == "false",
             has_default: row[3] == "true",
-            ..Column::nullable(row[0].clone(), row[1].clone(), types::kind_of(&row[1]))
+            ..types::column(row[0].clone(), row[1].clone())
         };
         let keys = self.query(
             "SELECT indexrelid::text, attname::text FROM pg_index
@@ -153,11 +159,25 @@ impl Connection for Client {
              WHERE indrelid = $1::oid AND indisunique AND indpred IS NULL AND indexprs IS NULL ORDER BY indexrelid, attnum",
             &[&id],
         )?;
-        Ok(Some(Schema {
-            table: TableName { schema: Some(schema), name },
-            columns: columns.into_iter().map(column).collect(),
-            unique_keys: keys_from(&keys),
-        }))
+        let referrers = self.query(
+            "SELECT k.oid::text, nspname::text, relname::text, (confdeltype NOT IN ('a', 'r'))::int, own.attname::text, other.attname::text
+             FROM pg_constraint k JOIN pg_class c ON c.oid = conrelid JOIN pg_namespace n ON n.oid = relnamespace
+             JOIN pg_attribute own ON own.attrelid = conrelid AND own.attnum = ANY (conkey)
+             JOIN pg_attribute other ON other.attrelid = confrelid AND other.attnum = confkey[array_position(conkey, own.attnum)]
+             WHERE contype = 'f' AND confrelid = $1::oid ORDER BY 1",
+            &[&id],
+        )?;
+        let (table, columns) =
+            (TableName { schema: Some(schema), name }, columns.into_iter().map(column).collect());
+        Ok(Some(Schema::new(table, columns, keys_from(&keys), Referrer::all_from(&referrers))))
+    }
+
+    fn has_table(&mut self, table: &TableName) -> Result<bool> {
+        Ok(self.find(table)?.is_some())
+    }
+
+    fn check_deferred(&mut self, _: &TableName) -> Result<()> {
+        self.execute("SET CONSTRAINTS ALL IMMEDIATE")
     }
 
     fn tables_beside(&mut self, table: &TableName) -> Result<Vec<String>> {
@@ -194,7 +214,7 @@ impl Connection for Client {
     }
 
     fn insert(&mut self, insert: Insert<'_>) -> Result<()> {
-        let table = quote_table(insert.table);
+        let table = quote_table(&insert.schema.table);
         if insert.key.is_empty() {
             return self.copy(&table, &insert);
         }
@@ -206,9 +226,30 @@ impl Connection for Client {
              ALTER TABLE pg_temp.millpond_batch ADD millpond_order bigint GENERATED ALWAYS AS IDENTITY (CACHE 10000)"
         ))?;
         self.copy("pg_temp.millpond_batch", &insert)?;
+        let mut rows = format!(
+            "(SELECT DISTINCT ON ({key}) {columns} FROM pg_temp.millpond_batch ORDER BY {key}, millpond_order DESC) new"
+        );
+        if insert.lacks_a_required_column() {
+            let (keys, others): (Vec<_>, Vec<_>) = insert
+                .columns
+                .iter()
+                .map(|column| &column.name)
+                .partition(|name| insert.key.contains(name));
+            let same_key =
+                Vec::from_iter(keys.iter().map(|name| format!("old.{0} = new.{0}", quote(name))))
+                    .join(" AND ");
+            let changes =
+                Vec::from_iter(others.iter().map(|name| format!("{0} = new.{0}", quote(name))))
+                    .join(", ");
+            if !changes.is_empty() {
+                self.execute(&format!(
+                    "UPDATE {table} old SET {changes} FROM {rows} WHERE {same_key}"
+                ))?;
+            }
+            rows += &format!(" WHERE NOT EXISTS (SELECT FROM {table} old WHERE {same_key})");
+        }
         self.execute(&format!(
-            "INSERT INTO {table} ({columns}) OVERRIDING SYSTEM VALUE
-             SELECT DISTINCT ON ({key}) {columns} FROM pg_temp.millpond_batch ORDER BY {key}, millpond_order DESC{};
+            "INSERT INTO {table} ({columns}) OVERRIDING SYSTEM VALUE SELECT * FROM {rows}{};
              DROP TABLE pg_temp.millpond_batch",
             on_conflict(&insert)
         ))

@@ -1,6 +1,9 @@
 //! Rows in COPY's binary format, or in its text format if only the server can parse some column.
 
-use crate::db::{Column, Kind, Row, Value, Zone};
+use crate::{
+    columns::Batch,
+    db::{Column, Encoded, Kind, Value, Zone},
+};
 use jiff::{SignedDuration, civil::DateTime};
 use std::{
     fmt::NumBuffer,
@@ -51,8 +54,26 @@ impl Wire {
     }
 }
 
-#[inline]
-pub(super) fn write_binary(row: Row<'_>, wires: &[Wire], out: &mut Vec<u8>) {
+/// A row is binary if each column that it fills can be.
+pub(super) fn encode(batch: &Batch, columns: &[&Column]) -> Encoded {
+    let wires = Vec::from_iter(columns.iter().map(|column| Wire::of(column)));
+    let is_all_binary = wires.iter().all(Option::is_some);
+    Encoded::by_row(batch, |row, out| {
+        let filled = batch.filled_by(row);
+        let values = filled.iter().map(|&index| (batch.arrays()[index].value(row), index));
+        if is_all_binary || filled.iter().all(|&index| wires[index].is_some()) {
+            write_binary(
+                values.map(|(value, index)| (value, wires[index].unwrap_or(Wire::Raw))),
+                out,
+            );
+        } else {
+            _ = write_text(values.map(|(value, index)| (value, columns[index])), out);
+        }
+    })
+}
+
+#[inline(always)]
+fn write_binary<'a>(row: impl ExactSizeIterator<Item = (Value<'a>, Wire)>, out: &mut Vec<u8>) {
     /// A field of up to eight bytes, from the top of `bits`. One copy of a fixed size is quickest.
     #[inline(always)]
     fn fixed(out: &mut Vec<u8>, length: u32, bits: u64) {
@@ -61,8 +82,8 @@ pub(super) fn write_binary(row: Row<'_>, wires: &[Wire], out: &mut Vec<u8>) {
         out.truncate(out.len() - 12 + length as usize);
     }
 
-    out.extend_from_slice(&(wires.len() as u16).to_be_bytes());
-    for (value, wire) in row.zip(wires) {
+    out.extend_from_slice(&(row.len() as u16).to_be_bytes());
+    for (value, wire) in row {
         match (value, wire) {
             (Value::Null, _) => out.extend_from_slice(&[0xFF; 4]),
             (Value::Integer(number), Wire::Byte) => fixed(out, 1, number as u64),
@@ -83,7 +104,8 @@ pub(super) fn write_binary(row: Row<'_>, wires: &[Wire], out: &mut Vec<u8>) {
                 fixed(out, 8, (nanoseconds / 1000) as u64)
             }
             (Value::Moment { days, nanoseconds, offset }, _) => {
-                let since_midnight = nanoseconds / 1000 - i64::from(offset) * 60_000_000;
+                let since_midnight =
+                    nanoseconds / 1000 - i64::from(offset.unwrap_or(0)) * 60_000_000;
                 fixed(
                     out,
                     8,
@@ -115,8 +137,11 @@ fn write_numeric(text: &[u8], out: &mut Vec<u8>) {
     }
 }
 
-pub(super) fn write_text(row: Row<'_>, columns: &[&Column], out: &mut Vec<u8>) -> io::Result<()> {
-    for (index, (value, column)) in row.zip(columns).enumerate() {
+fn write_text<'a>(
+    row: impl Iterator<Item = (Value<'a>, &'a Column)>,
+    out: &mut Vec<u8>,
+) -> io::Result<()> {
+    for (index, (value, column)) in row.enumerate() {
         out.extend((index > 0).then_some(b'\t'));
         match value {
             Value::Null => out.extend(b"\\N"),
@@ -135,7 +160,7 @@ pub(super) fn write_text(row: Row<'_>, columns: &[&Column], out: &mut Vec<u8>) -
                 bytes.iter().try_for_each(|byte| write!(out, "{byte:02x}"))?;
             }
             Value::Moment { days, nanoseconds, offset } => {
-                let minutes = i64::from(days) * 24 * 60 - i64::from(offset);
+                let minutes = i64::from(days) * 24 * 60 - i64::from(offset.unwrap_or(0));
                 let since_1970 =
                     SignedDuration::from_mins(minutes) + SignedDuration::from_nanos(nanoseconds);
                 let moment = DateTime::constant(1970, 1, 1, 0, 0, 0, 0).saturating_add(since_1970);

@@ -10,8 +10,9 @@ use self::{
     tls::Verification,
 };
 use super::{
-    Column, Connection, NewColumn, PARTITION, Server, TableName, Traits, Transient, quote,
+    Column, Connection, Encoded, NewColumn, PARTITION, Server, TableName, Traits, Transient, quote,
 };
+use crate::columns::Batch;
 use anyhow::{Context, Result, anyhow, bail};
 use std::{
     sync::{
@@ -31,6 +32,10 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 /// The database to be in while creating another.
 const MAINTENANCE: &str = "postgres";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+
+const BETWEEN_LOCK_ATTEMPTS: Duration = Duration::from_millis(100);
+/// If a second connection is not served in this time, the lock has the only one, and is given up.
+const POOL_PATIENCE: Duration = Duration::from_secs(2);
 
 pub(super) struct Postgres {
     config: Config,
@@ -146,12 +151,10 @@ impl Server for Postgres {
             name: "PostgreSQL",
             longest_name: 63,
             is_loosely_typed: false,
-            allows_nul: false,
             has_one_writer: false,
             second_decimals: 6,
             parameter_prefix: "$",
             text_type: "text",
-            count_function: "count",
         }
     }
 
@@ -195,20 +198,30 @@ impl Server for Postgres {
         table: &str,
         on_wait: &dyn Fn(),
     ) -> Result<Box<dyn Send + Sync>> {
-        let mut client = if database.contains(PARTITION) {
-            Box::new(self.maintenance()?)
-        } else {
-            self.create(database)?
-        };
+        let database_to_lock_in = if database.contains(PARTITION) { MAINTENANCE } else { database };
+        let mut client = self.create(database_to_lock_in)?;
         let key =
             format!("millpond {database} {}", self.parse_table_name(table).name.to_lowercase());
-        if client.query("SELECT pg_try_advisory_lock(hashtextextended($1, 0))::text", &[&key])?
-            != [["true"]]
-        {
-            on_wait();
-            client.query("SELECT pg_advisory_lock(hashtextextended($1, 0))::text", &[&key])?;
+        let key = xxhash_rust::xxh3::xxh3_64(key.as_bytes()).cast_signed();
+        // A pool that deals out connections by the transaction would leak a session's lock, and a
+        // waiter that stayed in a transaction would keep a connection from the holder.
+        for attempt in 0.. {
+            client.begin()?;
+            if client.query(&format!("SELECT pg_try_advisory_xact_lock({key})::text"), &[])?
+                == [["true"]]
+            {
+                break;
+            }
+            client.roll_back()?;
+            (attempt == 0).then(on_wait);
+            std::thread::sleep(BETWEEN_LOCK_ATTEMPTS);
         }
-        Ok(Box::new(Mutex::new(client)))
+        // This also ends the query's snapshot, which would hold back vacuums.
+        client.execute("SET LOCAL idle_in_transaction_session_timeout = 0")?;
+        let leaves_room = self
+            .client(database_to_lock_in)?
+            .is_some_and(|other| other.answers_within(POOL_PATIENCE));
+        Ok(Box::new(Mutex::new(leaves_room.then_some(client))))
     }
 
     fn parse_table_name(&self, name: &str) -> TableName {
@@ -219,7 +232,10 @@ impl Server for Postgres {
     }
 
     fn column_for(&self, column: &NewColumn) -> Column {
-        let declared = types::declare(column.of_type);
-        Column::nullable(column.name.clone(), declared.to_owned(), types::kind_of(declared))
+        types::column(column.name.clone(), types::declare(column.of_type).to_owned())
+    }
+
+    fn encode(&self, batch: &Batch, columns: &[&Column]) -> Encoded {
+        copy::encode(batch, columns)
     }
 }

@@ -1,6 +1,6 @@
 //! PostgreSQL's types, by the names that `format_type` gives them.
 
-use crate::db::{Kind, NewType, Zone};
+use crate::db::{Column, Kind, Limit, NewType, Value, Zone};
 
 pub(super) fn declare(of_type: NewType) -> &'static str {
     match of_type {
@@ -18,7 +18,18 @@ pub(super) fn declare(of_type: NewType) -> &'static str {
     }
 }
 
-pub(super) fn kind_of(declared: &str) -> Kind {
+pub(super) fn column(name: String, declared: String) -> Column {
+    let kind = kind_of(&declared);
+    let has_no_nul = |value: Value<'_>| {
+        let has_nul = matches!(value, Value::Text(text) if memchr::memchr(0, text).is_some());
+        (!has_nul).ok_or("has a NUL character, which PostgreSQL cannot hold as")
+    };
+    let limit =
+        matches!(kind, Kind::Text(_) | Kind::Json | Kind::Other).then(|| Limit::new(has_no_nul));
+    Column { limit, ..Column::nullable(name, declared, kind) }
+}
+
+fn kind_of(declared: &str) -> Kind {
     let (name, sizes) = match declared
         .split_once('(')
         .and_then(|(before, rest)| Some((before, rest.split_once(')')?)))

@@ -29,7 +29,8 @@ impl Bulk {
         let mut request = runtime.block_on(request).map_err(classify)?;
 
         let mut ordinal = 0;
-        insert.rows.for_each(insert.count, |mut values| {
+        insert.rows.for_each(|encoded| {
+            let mut values = encoded.values();
             let mut row = TokenRow::with_capacity(self.columns.len());
             for (_, wire) in &self.columns {
                 row.push(wire.encode(values.next().unwrap_or(Value::Integer(ordinal))));

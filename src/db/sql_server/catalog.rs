@@ -1,7 +1,7 @@
 //! What the `sys` views say of a table.
 
 use super::{literal, quote, quote_table, types::SqlType};
-use crate::db::{Column, Connection, OptionalIndex, Schema, TableName, keys_from};
+use crate::db::{Column, Connection, OptionalIndex, Referrer, Schema, TableName, keys_from};
 use anyhow::{Result, ensure};
 
 /// A column that can be written.
@@ -15,14 +15,18 @@ pub(super) struct SqlColumn {
     pub collation: String,
 }
 
+/// A table's true name.
+pub(super) fn find(
+    connection: &mut dyn Connection,
+    table: &TableName,
+) -> Result<Option<TableName>> {
+    let sql = "SELECT OBJECT_SCHEMA_NAME(object_id), name FROM sys.objects WHERE object_id = OBJECT_ID(@P1) AND type IN ('U', 'V')";
+    let found = <[_; 2]>::try_from(connection.query(sql, &[&quote_table(table)])?.concat());
+    Ok(found.ok().map(|[schema, name]| TableName { schema: Some(schema), name }))
+}
+
 pub(super) fn schema(connection: &mut dyn Connection, table: &TableName) -> Result<Option<Schema>> {
-    let find = "SELECT OBJECT_SCHEMA_NAME(object_id), name FROM sys.objects WHERE object_id = OBJECT_ID(@P1) AND type IN ('U', 'V')";
-    let Ok([schema, name]) =
-        <[_; 2]>::try_from(connection.query(find, &[&quote_table(table)])?.concat())
-    else {
-        return Ok(None);
-    };
-    let table = TableName { schema: Some(schema), name };
+    let Some(table) = find(connection, table)? else { return Ok(None) };
     let describe = |column: SqlColumn| Column {
         is_nullable: column.is_nullable,
         has_default: column.has_default || column.is_identity,
@@ -36,7 +40,15 @@ pub(super) fn schema(connection: &mut dyn Connection, table: &TableName) -> Resu
         table.to_string()
     );
     let keys = index_columns(connection, &table, "i.is_unique = 1 AND k.key_ordinal > 0")?;
-    Ok(Some(Schema { table, columns, unique_keys: keys_from(&keys) }))
+    let referrers = connection.query(
+        "SELECT k.object_id, OBJECT_SCHEMA_NAME(child.object_id), child.name, k.delete_referential_action,
+                COL_NAME(c.parent_object_id, c.parent_column_id), COL_NAME(c.referenced_object_id, c.referenced_column_id)
+         FROM sys.foreign_keys k JOIN sys.foreign_key_columns c ON c.constraint_object_id = k.object_id
+         JOIN sys.objects child ON child.object_id = k.parent_object_id
+         WHERE k.referenced_object_id = OBJECT_ID(@P1) AND k.is_disabled = 0 ORDER BY k.object_id",
+        &[&quote_table(&table)],
+    )?;
+    Ok(Some(Schema::new(table, columns, keys_from(&keys), Referrer::all_from(&referrers))))
 }
 
 /// Rows of an index's id and one of its columns, from the indexes that cover the whole table.

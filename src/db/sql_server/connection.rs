@@ -148,12 +148,24 @@ impl Connection for Client {
             .any(|row| row[1] == column))
     }
 
-    fn delete_all(&mut self, table: &TableName) -> Result<()> {
-        self.execute(&format!("DELETE FROM {}", quote_table(table)))
+    fn has_table(&mut self, table: &TableName) -> Result<bool> {
+        Ok(catalog::find(self, table)?.is_some())
+    }
+
+    fn set_savepoint(&mut self) -> Result<()> {
+        self.execute("SAVE TRANSACTION millpond; SET XACT_ABORT OFF")
+    }
+
+    fn release_savepoint(&mut self) -> Result<()> {
+        self.execute("SET XACT_ABORT ON")
+    }
+
+    fn return_to_savepoint(&mut self) -> Result<()> {
+        self.execute("SET XACT_ABORT ON; ROLLBACK TRANSACTION millpond")
     }
 
     fn insert(&mut self, insert: Insert<'_>) -> Result<()> {
-        let known = catalog::columns(self, insert.table)?;
+        let known = catalog::columns(self, &insert.schema.table)?;
         let find = |name: &String| {
             known
                 .iter()
@@ -166,7 +178,7 @@ impl Connection for Client {
             return staging::insert(self, &insert, &columns, &reason);
         }
         let bulk = Bulk {
-            table: quote_table(insert.table),
+            table: quote_table(&insert.schema.table),
             columns: columns
                 .iter()
                 .map(|column| (quote(&column.name), column.of_type.wire()))

@@ -71,6 +71,7 @@ impl SqlType {
                 within(wire::DATETIME_DAYS.contains(&days))
             }
             (_, Value::Moment { days, nanoseconds, offset }) => {
+                let offset = offset.unwrap_or(0);
                 let (days_in_utc, _) = wire::in_utc(days, nanoseconds, offset);
                 let are_days = wire::DAYS.contains(&days) && wire::DAYS.contains(&days_in_utc);
                 within(are_days && offset.unsigned_abs() <= LARGEST_OFFSET_IN_MINUTES)

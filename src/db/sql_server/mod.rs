@@ -17,6 +17,7 @@ use self::{connection::Client, login::Login, settings::Settings, types::SqlType}
 use super::{
     Column, Connection, NewColumn, PARTITION, Server, TableName, TargetOptions, Traits, Transient,
 };
+use crate::Remedy;
 use anyhow::{Context, Result, anyhow, ensure};
 use std::sync::Mutex;
 
@@ -30,12 +31,10 @@ const TRAITS: Traits = Traits {
     name: "SQL Server",
     longest_name: 128,
     is_loosely_typed: false,
-    allows_nul: true,
     has_one_writer: false,
     second_decimals: 7,
     parameter_prefix: "@P",
     text_type: "nvarchar(max)",
-    count_function: "count_big",
 };
 
 pub(super) struct SqlServer {
@@ -102,7 +101,7 @@ impl Server for SqlServer {
     fn check_may_create(&self) -> Result<()> {
         ensure!(
             self.options.create_databases,
-            "there is no such database: create it, or pass --create-databases (Azure bills each one)"
+            Remedy::CreateDatabases.helps("there is no such database")
         );
         Ok(())
     }
@@ -118,7 +117,7 @@ impl Server for SqlServer {
     }
 
     fn scratch(&self) -> Result<Box<dyn Connection>> {
-        Ok(Box::new(self.client("tempdb").context("there is no database to try --ddl in")?))
+        Ok(Box::new(self.client("tempdb").context("there is no database to try the DDL in")?))
     }
 
     fn databases_like(&self, _: &str) -> Result<Vec<String>> {
@@ -169,6 +168,10 @@ impl Server for SqlServer {
 
     fn column_for(&self, column: &NewColumn) -> Column {
         SqlType::new_column(column)
+    }
+
+    fn overwrite(&self, _: &[&str], _: &[&str]) -> Option<String> {
+        None
     }
 
     fn quote(&self, name: &str) -> String {

@@ -8,7 +8,10 @@ use super::{
     types::SqlType,
     wire::Wire,
 };
-use crate::db::{Connection, Insert, TargetOptions};
+use crate::{
+    Remedy,
+    db::{Connection, Insert, TargetOptions},
+};
 use anyhow::{Result, bail};
 
 const TABLE: &str = "#millpond_batch";
@@ -43,7 +46,7 @@ pub(super) fn reason_for(insert: &Insert<'_>, columns: &[&SqlColumn]) -> Option<
     match columns.iter().find(|column| !is_direct(column)) {
         _ if !insert.key.is_empty() => Some("an upsert".to_owned()),
         Some(column) => Some(format!("the {} column {:?}", column.of_type, column.name)),
-        None => is_odd(&quote_table(insert.table)).then(|| "the table's name".to_owned()),
+        None => is_odd(&quote_table(&insert.schema.table)).then(|| "the table's name".to_owned()),
     }
 }
 
@@ -114,10 +117,10 @@ pub(super) fn insert(
     reason: &str,
 ) -> Result<()> {
     if !client.options.fire_triggers
-        && let Some(trigger) = catalog::triggers(client, insert.table)?.first()
+        && let Some(trigger) = catalog::triggers(client, &insert.schema.table)?.first()
     {
         bail!(
-            "{reason} takes the rows through a temporary table, and from there they cannot pass by the trigger {trigger:?}: pass --fire-triggers, or disable it"
+            Remedy::FireTriggers.helps(format!("{reason} takes the rows through a temporary table, and from there they cannot pass by the trigger {trigger:?}"))
         );
     }
     let staged: Vec<_> = columns
@@ -136,7 +139,7 @@ pub(super) fn insert(
         options: TargetOptions { table_lock: true, ..TargetOptions::default() },
     };
     bulk.send(client, insert)?;
-    move_rows(client, &quote_table(insert.table), &staged)?;
+    move_rows(client, &quote_table(&insert.schema.table), &staged)?;
     client.execute(&format!("DROP TABLE {TABLE}"))
 }
 
@@ -169,8 +172,8 @@ fn move_rows(client: &mut Client, table: &str, staged: &[Staged<'_>]) -> Result<
         return client.execute(&insert);
     }
     client.execute(&format!("SET IDENTITY_INSERT {table} ON"))?;
-    client.execute(&insert)?;
-    client.execute(&format!("SET IDENTITY_INSERT {table} OFF"))
+    let inserted = client.execute(&insert);
+    inserted.and(client.execute(&format!("SET IDENTITY_INSERT {table} OFF")))
 }
 
 fn list(

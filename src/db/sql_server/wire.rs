@@ -62,6 +62,7 @@ impl Wire {
         let text = || bytes().map(String::from_utf8_lossy);
         let moment = || match value {
             Value::Moment { days, nanoseconds, offset } => {
+                let offset = offset.unwrap_or(0);
                 Some((in_utc(days, nanoseconds, offset), offset))
             }
             _ => None,

@@ -1,23 +1,20 @@
-use super::{checkpoint::Checkpointer, types};
+use super::{checkpoint::Checkpointer, insert::insert, types};
 use crate::db::{
-    Column, Connection, Insert, NOT_TEXT, NameTaken, OptionalIndex, RowRefused, RowVisitor, Schema,
-    TableName, Transient, Value, keys_from, on_conflict, quote, quote_list,
+    Column, Connection, Insert, NOT_TEXT, NameTaken, OptionalIndex, Referrer, RowRefused,
+    RowVisitor, Schema, TableName, Transient, keys_from, quote,
 };
 use anyhow::{Context, Result};
-use rusqlite::{
-    ErrorCode, OpenFlags, params_from_iter,
-    types::{Null, ValueRef},
-};
+use rusqlite::{ErrorCode, OpenFlags, params_from_iter, types::ValueRef};
 use std::{fs::File, path::Path, time::Duration};
 
 /// How long each attempt waits for another writer.
 const LOCK_PATIENCE: Duration = Duration::from_secs(5);
 
-/// Several rows in each statement share the cost of starting it. More only lengthen its program.
-const VALUES_PER_STATEMENT: usize = 1024;
-
 /// Large pages make fewer, larger writes. The log lets readers go on while a load runs.
 const NEW_FILE: &str = "PRAGMA page_size = 32768; PRAGMA journal_mode = WAL;";
+
+const FIND_TABLE: &str =
+    "SELECT name FROM sqlite_schema WHERE type IN ('table', 'view') AND name = $1 COLLATE NOCASE";
 
 pub(super) struct Sqlite3 {
     /// It comes first, so that the connection is closed last and can remove the log.
@@ -25,7 +22,7 @@ pub(super) struct Sqlite3 {
     connection: rusqlite::Connection,
 }
 
-fn classify(error: rusqlite::Error) -> anyhow::Error {
+pub(super) fn classify(error: rusqlite::Error) -> anyhow::Error {
     let code = error.sqlite_error_code();
     // Its source repeats it, in a code.
     let error = anyhow::anyhow!("{error}");
@@ -77,19 +74,10 @@ impl Sqlite3 {
                     .err()
                     .map_or(classify(error), Into::into)
             })?;
+        // Records that lack different keys each have a statement.
+        connection.set_prepared_statement_cache_capacity(64);
         connection.busy_timeout(LOCK_PATIENCE).map_err(classify)?;
         Ok(Self { checkpointer: Checkpointer::new(std::path::absolute(path)?), connection })
-    }
-
-    fn insert_statement(insert: &Insert<'_>, rows: usize) -> String {
-        let row = format!("({})", vec!["?"; insert.columns.len()].join(","));
-        let columns = quote_list(insert.columns.iter().map(|column| &column.name));
-        format!(
-            "INSERT INTO {} ({columns}) VALUES {}{}",
-            quote(&insert.table.name),
-            vec![row; rows].join(","),
-            on_conflict(insert)
-        )
     }
 }
 
@@ -128,8 +116,8 @@ impl Connection for Sqlite3 {
     }
 
     fn schema(&mut self, table: &TableName) -> Result<Option<Schema>> {
-        let find = "SELECT name FROM sqlite_schema WHERE type IN ('table', 'view') AND name = $1 COLLATE NOCASE";
-        let Some(name) = self.query(find, &[&table.name])?.pop().and_then(|mut row| row.pop())
+        let Some(name) =
+            self.query(FIND_TABLE, &[&table.name])?.pop().and_then(|mut row| row.pop())
         else {
             return Ok(None);
         };
@@ -166,7 +154,24 @@ impl Connection for Sqlite3 {
         let keys = keys_from(&keys).into_iter();
         let unique_keys =
             keys.chain([primary_key]).filter(|key: &Vec<_>| !key.is_empty()).collect();
-        Ok(Some(Schema { table: TableName { schema: None, name }, columns, unique_keys }))
+        // A foreign key that names no columns refers to the primary key.
+        let referrers = self.query(
+            r#"SELECT child.name || ' ' || list.id, '', child.name, list.on_delete NOT IN ('NO ACTION', 'RESTRICT'), list."from",
+                      coalesce(list."to", (SELECT name FROM pragma_table_info($1) WHERE pk = list.seq + 1))
+               FROM sqlite_schema child, pragma_foreign_key_list(child.name) list
+               WHERE child.type = 'table' AND child.sql LIKE '%references%' AND list."table" = $1 COLLATE NOCASE ORDER BY 1"#,
+            &[&name],
+        )?;
+        Ok(Some(Schema::new(
+            TableName { schema: None, name },
+            columns,
+            unique_keys,
+            Referrer::all_from(&referrers),
+        )))
+    }
+
+    fn has_table(&mut self, table: &TableName) -> Result<bool> {
+        Ok(!self.query(FIND_TABLE, &[&table.name])?.is_empty())
     }
 
     fn tables_beside(&mut self, _: &TableName) -> Result<Vec<String>> {
@@ -190,35 +195,15 @@ impl Connection for Sqlite3 {
         Ok(!self.query(sql, &[&table.name, column])?.is_empty())
     }
 
-    fn insert(&mut self, insert: Insert<'_>) -> Result<()> {
-        self.checkpointer.bytes += insert.rows.bytes();
-        let group = (VALUES_PER_STATEMENT / insert.columns.len()).max(1);
-        let prepare = |rows| {
-            self.connection.prepare_cached(&Self::insert_statement(&insert, rows)).map_err(classify)
-        };
-        let (mut many, mut one) = (prepare(group)?, prepare(1)?);
-        let (mut left, mut bound) = (insert.count - insert.count % group, 0);
-        insert.rows.for_each(insert.count, |row| {
-            let (statement, size) = if left > 0 { (&mut many, group) } else { (&mut one, 1) };
-            for value in row {
-                bound += 1;
-                // Numbers have quicker ways in than a `ValueRef`.
-                let result = match value {
-                    Value::Null => statement.raw_bind_parameter(bound, Null),
-                    Value::Moment { .. } => anyhow::bail!("SQLite takes dates as text"),
-                    Value::Integer(number) => statement.raw_bind_parameter(bound, number),
-                    Value::Float(number) => statement.raw_bind_parameter(bound, number),
-                    Value::Text(text) => statement.raw_bind_parameter(bound, ValueRef::Text(text)),
-                    Value::Bytes(bytes) => statement.raw_bind_parameter(bound, bytes),
-                };
-                result.map_err(classify)?;
-            }
-            left = left.saturating_sub(1);
-            if bound == size * insert.columns.len() {
-                bound = 0;
-                statement.raw_execute().map_err(classify)?;
-            }
-            Ok(())
-        })
+    fn check_deferred(&mut self, table: &TableName) -> Result<()> {
+        let sql = "SELECT parent FROM sqlite_schema, pragma_foreign_key_check(name)
+                   WHERE name = $1 AND sql LIKE '%deferred%' LIMIT 1";
+        let Some(parent) = self.query(sql, &[&table.name])?.concat().pop() else { return Ok(()) };
+        Err(anyhow::anyhow!("a foreign key finds no row of {parent:?}").context(RowRefused))
+    }
+
+    fn insert(&mut self, rows: Insert<'_>) -> Result<()> {
+        self.checkpointer.bytes += rows.rows.len() * rows.rows.longest();
+        insert(&self.connection, &rows)
     }
 }

@@ -2,10 +2,13 @@
 
 mod checkpoint;
 mod connection;
+mod encoding;
+mod insert;
 mod types;
 
 use self::connection::Sqlite3;
-use super::{Column, Connection, NewColumn, PARTITION, Server, TableName, Traits};
+use super::{Column, Connection, Encoded, NewColumn, PARTITION, Server, TableName, Traits};
+use crate::columns::Batch;
 use anyhow::{Context, Result};
 use std::{
     fs::{self, File},
@@ -20,12 +23,10 @@ impl Server for Sqlite {
             name: "SQLite",
             longest_name: usize::MAX,
             is_loosely_typed: true,
-            allows_nul: true,
             has_one_writer: true,
             second_decimals: 9,
             parameter_prefix: "?",
             text_type: "text",
-            count_function: "count",
         }
     }
 
@@ -96,6 +97,11 @@ impl Server for Sqlite {
     }
 
     fn column_for(&self, column: &NewColumn) -> Column {
-        types::column(column.name.clone(), types::declare(column.of_type).to_owned())
+        let declared = types::declare(column.of_type).to_owned();
+        Column { is_key: column.is_key, ..types::column(column.name.clone(), declared) }
+    }
+
+    fn encode(&self, batch: &Batch, columns: &[&Column]) -> Encoded {
+        encoding::encode(batch, columns)
     }
 }

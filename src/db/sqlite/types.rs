@@ -1,6 +1,7 @@
 //! SQLite's declared types. Those that it does not enforce are still taken at their word.
 
-use crate::db::{Column, DecimalShape, Kind, NewType, Zone};
+use super::encoding::read_digits;
+use crate::columns::{Column, DecimalShape, Kind, Limit, NewType, Value, Zone, survives_a_double};
 
 pub(super) fn declare(of_type: NewType) -> &'static str {
     match of_type {
@@ -18,7 +19,14 @@ pub(super) fn declare(of_type: NewType) -> &'static str {
 
 pub(super) fn column(name: String, declared: String) -> Column {
     let kind = kind_of(&declared.to_ascii_uppercase());
-    Column::nullable(name, declared, kind)
+    let limit = matches!(kind, Kind::Decimal(_)).then(|| Limit::new(fits_an_integer_or_a_float));
+    Column { limit, ..Column::nullable(name, declared, kind) }
+}
+
+fn fits_an_integer_or_a_float(value: Value<'_>) -> Result<(), &'static str> {
+    let Value::Text(digits) = value else { return Ok(()) };
+    let fits = |number| survives_a_double(&number) || number.to_i64().is_some();
+    (digits.len() <= 15 || fits(read_digits(digits))).ok_or("would be rounded as")
 }
 
 /// In the order of SQLite's own rules for a column's affinity.

@@ -1,12 +1,21 @@
 //! What can be found wrong with the files and the tables before the first row is written.
 
-use super::{Rules, Shared, prepare::distinct_headers};
 use crate::{
-    load::LoadOptions,
+    Problem, Remedy,
+    load::{
+        LoadOptions,
+        job::Report,
+        rules::Rules,
+        tables::{Partition, Tables},
+    },
     read::{FileInfo, Files, Origin, name_key, no_such_column},
 };
 use anyhow::{Context, Result, bail, ensure};
-use std::sync::Arc;
+use indexmap::IndexMap;
+use std::{collections::BTreeSet, sync::Arc};
+
+/// A header, and the first file that has it.
+pub(super) type Header = (Arc<[String]>, Arc<FileInfo>);
 
 /// A SQLite file may lie in the very folder that is loaded into it.
 pub(super) fn without_database(files: Files, database: &str) -> Files {
@@ -19,8 +28,7 @@ pub(super) fn without_database(files: Files, database: &str) -> Files {
         }
         _ => false,
     };
-    let others: Vec<_> = files.origins().iter().filter(|origin| !is_own(origin)).cloned().collect();
-    if others.is_empty() { files } else { Files::from_origins(others).with(files.options) }
+    if files.origins().iter().all(is_own) { files } else { files.retain(|origin| !is_own(origin)) }
 }
 
 pub(super) fn refuse_to_overwrite_input(files: &Files, options: &LoadOptions) -> Result<()> {
@@ -31,14 +39,32 @@ pub(super) fn refuse_to_overwrite_input(files: &Files, options: &LoadOptions) ->
     let is_rejects = |origin: &Origin| matches!(origin, Origin::Path(path) if std::fs::canonicalize(path).is_ok_and(|path| path == rejects));
     ensure!(
         !files.origins().iter().any(is_rejects),
-        "the --rejects file is among the files to load: name another"
+        Remedy::OtherRejects.helps("the rejects file is among the files to load")
     );
     Ok(())
 }
 
-pub(super) fn check_fit(rules: &Rules, heads: &[Arc<FileInfo>], shared: &Shared) -> Result<()> {
-    let headers = distinct_headers(heads, rules);
-    if shared.tables.is_empty() && rules.columns.is_empty() {
+/// Each different header. JSON has an empty one.
+pub(super) fn distinct_headers(files: &Files, report: &Report) -> Result<Vec<Header>> {
+    let mut headers = IndexMap::new();
+    for head in files.heads() {
+        let head = head?;
+        if head.columns.is_empty() && head.delimiter().is_some() {
+            report.note(format!("{}: the file is empty", head.name));
+        } else {
+            headers.entry(head.columns.clone()).or_insert(head);
+        }
+    }
+    Ok(headers.into_iter().collect())
+}
+
+pub(super) fn check_fit(
+    rules: &Rules,
+    headers: &[Header],
+    tables: &Tables,
+    partitions: &BTreeSet<Partition>,
+) -> Result<()> {
+    if partitions.is_empty() && rules.columns.is_empty() {
         return Ok(());
     }
     let options = &rules.options;
@@ -54,23 +80,20 @@ pub(super) fn check_fit(rules: &Rules, heads: &[Arc<FileInfo>], shared: &Shared)
         .iter()
         .chain(options.map.iter().map(|rename| &rename.header))
         .chain(options.types.iter().filter_map(|given| given.column.as_ref()));
-    let mut named = named.map(String::as_str).chain(rules.reading.named_columns());
+    let mut named = named
+        .map(String::as_str)
+        .chain(rules.reading.named_columns().filter(|_| options.step.is_none()));
     if let Some(name) = named.find(|name| !headers.is_empty() && !is_known(name)) {
-        bail!("in the files, {}", no_such_column(name, all_headers()));
+        bail!(Problem::from(format!("in the files, {}", no_such_column(name, all_headers()))));
     }
-    for (headers, file) in &headers {
+    for (headers, file) in headers {
         rules.mapping_of(headers).with_context(|| file.name.clone())?;
     }
-    for (partition, schema) in
-        shared.tables.iter().filter_map(|(name, table)| Some((name, table.found.schema.as_ref()?)))
-    {
-        rules
-            .check(schema)
-            .with_context(|| shared.template.address(partition).describe(&*shared.pool.server))?;
+    for partition in partitions {
+        let schema = tables.found[partition].schema.as_ref();
+        schema
+            .map_or(Ok(()), |schema| rules.check(schema))
+            .with_context(|| tables.describe(partition))?;
     }
-    heads
-        .iter()
-        .filter(|head| head.columns.is_empty() && head.delimiter().is_some())
-        .for_each(|head| shared.note(format!("{}: the file is empty", head.name)));
     Ok(())
 }

@@ -1,9 +1,13 @@
-//! `--dry-run`.
+//! What a load would do.
 
-use super::{Plan, blocking, prepare::distinct_headers};
-use crate::{Table, db::PARTITION, load::mapping::Feed, printable};
+use super::Plan;
+use crate::{
+    Table,
+    load::{mapping::Feed, tables::Partition},
+    printable,
+};
 use anyhow::Result;
-use std::fmt::Write;
+use std::{collections::BTreeSet, fmt::Write};
 
 const MOST_TABLES_LISTED: usize = 24;
 
@@ -12,11 +16,11 @@ impl Plan {
     ///
     /// # Errors
     ///
-    /// If the files cannot be read.
+    /// If a file's columns have no place in the table.
     pub async fn describe(&self) -> Result<String> {
-        let (shared, rules, files) = (&self.shared, &self.rules, self.files.clone());
+        let (tables, rules) = (&self.job.tables, &self.job.rules);
         let mut text = String::new();
-        for (headers, file) in distinct_headers(&blocking(move || files.heads()).await?, rules) {
+        for (headers, file) in &self.headers {
             let dialect = file
                 .delimiter()
                 .map_or("JSON".to_owned(), |delimiter| format!("CSV, delimiter {delimiter:?}"));
@@ -24,13 +28,13 @@ impl Plan {
             file.notes.iter().try_for_each(|note| writeln!(text, "{}", printable(note)))?;
             let mut table = Table::new(3, ["from", "to", "type"]);
             for (column, feed) in
-                rules.mapping_of(&headers).iter().flat_map(|mapping| &mapping.feeds)
+                rules.mapping_of(headers).iter().flat_map(|mapping| &mapping.feeds)
             {
                 let from = match feed {
                     Feed::Header(header) => header.clone(),
                     Feed::FileName => "(the file's name)".to_owned(),
                     Feed::RestXml | Feed::RestJson => {
-                        format!("({})", rules.mapping_of(&headers)?.rest.join(", "))
+                        format!("({})", rules.mapping_of(headers)?.rest.join(", "))
                     }
                 };
                 table.push([&from, &rules.columns[*column].name, &rules.columns[*column].declared]);
@@ -38,34 +42,23 @@ impl Plan {
             writeln!(text, "{table}\n")?;
         }
 
-        let server = &*shared.pool.server;
-        for (partition, table) in shared.tables.iter().take(MOST_TABLES_LISTED) {
-            let state = if table.found.schema.is_some() { "exists" } else { "would be created" };
-            writeln!(
-                text,
-                "{} {}: {state}",
-                rules.traits.name,
-                printable(&shared.template.address(partition).describe(server))
-            )?;
+        let due: BTreeSet<_> =
+            self.job.tasks.iter().flat_map(|task| task.partitions.iter()).collect();
+        let is_new = |partition: &&&Partition| tables.found[**partition].schema.is_none();
+        for partition in due.iter().take(MOST_TABLES_LISTED) {
+            let state = if is_new(&partition) { "would be created" } else { "exists" };
+            let (kind, table) = (rules.server.traits().name, tables.describe(partition));
+            writeln!(text, "{kind} {}: {state}", printable(&table))?;
         }
-        if shared.tables.len() > MOST_TABLES_LISTED {
-            writeln!(text, "and {} more", shared.tables.len() - MOST_TABLES_LISTED)?;
+        if due.len() > MOST_TABLES_LISTED {
+            writeln!(text, "and {} more", due.len() - MOST_TABLES_LISTED)?;
         }
-        if let Some((partition, _)) =
-            shared.tables.iter().find(|(_, table)| table.found.schema.is_none())
-        {
-            let ddl = shared.ddl.as_ref().map(|ddl| ddl.replace(PARTITION, partition));
-            let ddl = ddl.unwrap_or_else(|| {
-                server.create_table(
-                    &shared.template.address(partition).table,
-                    &rules.columns,
-                    &rules.key,
-                ) + ";"
-            });
+        if let Some(partition) = due.iter().find(is_new) {
+            let ddl = tables.creation(partition, &rules.columns, &rules.key);
             text.push('\n');
-            ddl.lines().try_for_each(|line| {
-                writeln!(text, "{}", printable(&line.replace('\t', "    ")))
-            })?;
+            for line in (ddl.trim_end().trim_end_matches(';').to_owned() + ";").lines() {
+                writeln!(text, "{}", printable(&line.replace('\t', "    ")))?;
+            }
         }
         Ok(text)
     }

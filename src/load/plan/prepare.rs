@@ -1,41 +1,44 @@
 //! From files, a target and options to a plan.
 //!
 //! The files are read beforehand only where something depends on all of their rows: a new table's
-//! types, the partitions, JSON's keys, or how much of a known file is committed.
+//! types, the partitions, JSON's keys, or whether a file is one that the record knows.
 
 use super::{
-    Notes, PartitionTable, Plan, Rules, Shared, blocking,
-    checks::{check_fit, refuse_to_overwrite_input, without_database},
-    inspect::{columns_from_ddl, inspect_all, take_lock},
-    rules::infer_columns,
+    Plan,
+    checks::{check_fit, distinct_headers, refuse_to_overwrite_input, without_database},
 };
 use crate::{
-    db::{Column, Kind, Pool, TableName, Target},
+    Remedy,
+    db::{Column, Connection, Pool, TableName, Target, blocking},
     load::{
         LoadOptions, Mode,
-        mapping::{Feed, shortened},
-        resume::{Earlier, Remainder, base_name},
-        survey::{Depth, Focus, Survey},
-        tables::{Template, Trust},
+        error::plain,
+        history::{Matcher, Task, find_rows_to_replace},
+        job::{Job, Listener, Report},
+        rules::{Rules, infer_columns},
+        survey::{Depth, Survey, Surveyor},
+        tables::{Partition, Tables, not_created},
     },
-    read::{FileInfo, Files, Origin, name_key},
+    read::{Files, Origin, base_name},
 };
 use anyhow::{Context, Result, bail};
 use std::{
-    collections::{BTreeMap, BTreeSet, HashSet},
+    collections::{BTreeSet, HashMap},
     path::Path,
     sync::Arc,
-    time::SystemTime,
 };
 use tokio_util::sync::CancellationToken;
 
-/// A chunk may be in memory this many times over, read, converted and on its way between blocks.
-const CHUNKS_IN_MEMORY: usize = 32;
-
+/// Chunks get a third of the memory. One may be there this many times over: read, indexed, cast,
+/// encoded, and on its way between blocks.
+const CHUNKS_IN_MEMORY: usize = 128;
+const CHUNKS_FOR_EACH_PARSER: usize = 100;
 /// About how many times larger short cells become, with their names around them in a rest column.
-const GROWTH_BY_MARKUP: usize = 8;
+const GROWTH_BY_MARKUP: usize = 4;
 
-const MOST_FILES_NAMED: usize = 20;
+/// What the program itself takes, and what each file does.
+const MEMORY_FOR_THE_PROGRAM: usize = 12 << 20;
+const MEMORY_PER_FILE: usize = 400;
 
 impl Plan {
     pub(in crate::load) async fn with_notes(
@@ -43,228 +46,180 @@ impl Plan {
         target: Target,
         options: LoadOptions,
         cancel: CancellationToken,
-        notes: Notes,
+        listener: Listener,
     ) -> Result<Self> {
-        let preparation = Self::prepare(files, target, options, cancel.clone(), notes);
-        cancel.run_until_cancelled(preparation).await.unwrap_or(Err(crate::Error::Cancelled.into()))
+        let preparation =
+            Self::prepare(files, target, options, cancel.clone(), Report::new(listener));
+        cancel
+            .run_until_cancelled(preparation)
+            .await
+            .unwrap_or(Err(crate::Error::Cancelled.into()))
+            .map_err(plain)
     }
 
     async fn prepare(
-        mut files: Files,
+        files: Files,
         target: Target,
         options: LoadOptions,
         cancel: CancellationToken,
-        notes: Notes,
+        report: Report,
     ) -> Result<Self> {
         options.check()?;
-        target.warnings().iter().for_each(|warning| notes(warning));
-        let template = Template::new(&target, table_name(&files, &target, &options)?, &options)?;
-        let share = options.memory() / 3 / (CHUNKS_IN_MEMORY + 8 * files.options.parsers());
-        let growth = if options.has_rest() { GROWTH_BY_MARKUP } else { 1 };
-        files.options.chunk_size.get_or_insert(share.min(1 << 20) / growth);
-        let ddl = options
-            .ddl
-            .as_ref()
-            .map(|path| {
-                std::fs::read_to_string(path).with_context(|| format!("cannot read {path:?}"))
-            })
-            .transpose()?;
-        let database = template.database.clone();
-        let (heads, files) = blocking(move || {
-            let files = without_database(files.spooled()?, &database);
-            Ok((files.heads()?, files))
+        target.warnings().iter().for_each(|warning| report.note(warning.clone()));
+        let mut tables = Tables::new(&target, table_name(&files, &target, &options)?, &options)?;
+        let own_options = options.clone();
+        let (mut files, mut tables, entries, lock, report) = blocking(move || {
+            let files = without_database(files.spooled()?, &tables.database);
+            refuse_to_overwrite_input(&files, &own_options)?;
+            let lock = (!own_options.dry_run).then(|| take_lock(&tables, &report)).transpose()?;
+            let entries = tables.discover(own_options.partition_by.is_some())?;
+            Ok((files, tables, entries, lock, report))
         })
         .await?;
-        refuse_to_overwrite_input(&files, &options)?;
-
-        let pool = Arc::new(Pool::new(target.server.clone()));
-        let lock = match options.dry_run {
-            true => None,
-            false => Some(take_lock(&pool, &template, notes.clone()).await?),
-        };
-
-        // With partitions, only the survey says which tables matter, so any may stand for them.
-        let (own_pool, own_template, is_partitioned) =
-            (pool.clone(), template.clone(), options.partition_by.is_some());
-        let example = blocking(move || match is_partitioned {
-            true => own_template.any_loaded_partition(&own_pool),
-            false => Ok(own_template.address("").inspect(&own_pool, false)?.schema),
-        });
-        let example = example.await?;
-        let focus = focus_on_types(&options, example.is_none() && ddl.is_none());
-        let has_json = heads.iter().any(|head| head.delimiter().is_none());
-        let needs_survey = is_partitioned || has_json || (example.is_none() && ddl.is_none());
-        let survey = if needs_survey {
-            Survey::of(files.clone(), &options, focus.clone(), &cancel).await?
-        } else {
-            Survey::default()
-        };
-        let partitions = if is_partitioned {
-            survey.partitions.clone()
-        } else {
-            vec![BTreeSet::from([String::new()]); heads.len()]
-        };
-
-        let tables =
-            inspect_all(&pool, &template, partitions.iter().flatten().cloned().collect(), &options)
-                .await?;
-        let run = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
-        let shared = Shared {
-            pool,
-            template,
-            ddl,
-            tables: tables
-                .into_iter()
-                .map(|(name, found)| (name, PartitionTable::new(found)))
-                .collect(),
-            run: format!("{run:016x}{:08x}", fastrand::u32(..)),
-            names: files.origins().iter().map(Origin::name).collect(),
-            notes,
-            progress: Default::default(),
-        };
-        let shared = Arc::new(shared);
-
-        let existing = shared.tables.values().find_map(|table| table.found.schema.clone());
-        let columns = match (existing, example) {
-            (Some(schema), _) => schema.columns,
-            _ if shared.ddl.is_some() => columns_from_ddl(&shared, &options).await?,
-            (_, Some(schema)) => schema.columns,
-            _ => infer_columns(&survey, (&options, &files.options), &*target.server, &|text| {
-                shared.note(text)
-            })?,
-        };
-        let mut rules =
-            Rules::new(columns, options, files.options.clone(), target.server.traits())?;
-        survey.settle(&focus, &mut rules.spellings);
-        rules.partition_order = survey.partition_order("")?;
-        rules.json_keys = Some(survey.json_keys.values().cloned().collect());
-        check_fit(&rules, &heads, &shared)?;
-
-        let plan = Self { files, shared, rules: Arc::new(rules), cancel, _lock: lock };
-        plan.find_what_remains(&partitions).await?;
-        Ok(plan)
-    }
-
-    async fn find_what_remains(&self, partitions: &[BTreeSet<String>]) -> Result<()> {
-        let (shared, options) = (&self.shared, &self.rules.options);
-        let tables: BTreeMap<_, _> =
-            shared.tables.iter().map(|(name, table)| (name.as_str(), &table.found)).collect();
-        let remainders = match options.mode {
-            Mode::Append => {
-                Earlier { tables: &tables, partitions, again: options.again }
-                    .match_to(&self.files, &self.cancel)
-                    .await?
-            }
-            Mode::Replace | Mode::Upsert => vec![Remainder::default(); partitions.len()],
-        };
-        for (name, _) in tables.iter().filter(|(_, found)| found.trust == Trust::Stale) {
-            let table = shared.template.address(name).describe(&*shared.pool.server);
-            shared.note(format!("{table} no longer has the rows that were loaded into it, so no file counts as loaded"));
-        }
-        let mut skipped = 0;
-        for (name, rows) in shared
-            .names
+        for (partition, _) in tables
+            .found
             .iter()
-            .zip(&remainders)
-            .filter_map(|(name, remainder)| Some((name, remainder.whole?)))
+            .filter(|(_, found)| found.is_emptied && options.mode == Mode::Append)
         {
-            skipped += 1;
-            shared.note(match skipped {
-                ..=MOST_FILES_NAMED => {
-                    format!("{name} is already loaded, and was skipped (--again loads it again)")
-                }
-                _ => "more files are already loaded, and were skipped".to_owned(),
-            });
-            let summary = &mut shared.progress().summary;
-            (summary.read, summary.already_loaded) =
-                (summary.read + rows, summary.already_loaded + rows);
+            report.note(format!(
+                "{} is empty, so no file counts as loaded",
+                tables.describe(partition)
+            ));
         }
-        let mut progress = shared.progress();
-        progress.to_read =
-            (0..remainders.len()).filter(|&file| remainders[file].whole.is_none()).collect();
-        progress.remainders = remainders.into_iter().map(Arc::new).collect();
-        progress.known_runs = tables
-            .values()
-            .flat_map(|found| &found.records.spans)
-            .map(|(_, span)| span.run.clone())
-            .collect();
-        progress.at_the_start = progress.summary.clone();
-        Ok(())
-    }
 
-    /// Reads the files once, to settle which way each column's values such as `1.234` and
-    /// `03/04/2023` are read. After a graph has stopped for want of that, a new one carries on.
-    ///
-    /// # Errors
-    ///
-    /// If the files cannot be read.
-    pub async fn settle_spellings(&mut self) -> Result<()> {
-        let rules = &self.rules;
-        let is_typed = |column: &Column| {
-            matches!(
-                column.kind,
-                Kind::Integer(..)
-                    | Kind::Float(_)
-                    | Kind::Decimal(_)
-                    | Kind::DecimalText
-                    | Kind::Date
-                    | Kind::Timestamp(..)
-            )
+        let fixed = MEMORY_FOR_THE_PROGRAM + MEMORY_PER_FILE * files.origins().len();
+        let memory = options.memory().saturating_sub(fixed).max(options.memory() / 8);
+        let share =
+            memory / 3 / (CHUNKS_IN_MEMORY + CHUNKS_FOR_EACH_PARSER * files.options.parsers());
+        files.options.chunk_size.get_or_insert(
+            share.min(1 << 20) / if options.has_rest() { GROWTH_BY_MARKUP } else { 1 },
+        );
+        let again = options
+            .again
+            .then(|| tables.claims().find_map(|claim| claim.again).unwrap_or(fastrand::u64(..)));
+        let mut work = Matcher { options: &options, again, report: &report, cancel: &cancel }
+            .work(files, entries)
+            .await?;
+
+        let files = work.files.clone();
+        let (mut headers, files, report) =
+            blocking(move || Ok((distinct_headers(&files, &report)?, files, report))).await?;
+        let wants_types = tables.example().is_none() && tables.ddl.is_none();
+        let has_json =
+            options.step.is_none() && headers.iter().any(|(_, file)| file.delimiter().is_none());
+        let surveyor = Surveyor {
+            files: files.clone(),
+            options: options.clone(),
+            evidence: tables.evidence(),
+            cancel,
         };
-        let mut typed = HashSet::new();
-        for headers in self.headers().await?.iter().filter(|headers| !headers.is_empty()) {
-            for (column, feed) in &rules.mapping_of(headers)?.feeds {
-                if let (Feed::Header(header), true) = (feed, is_typed(&rules.columns[*column])) {
-                    typed.insert(name_key(header));
-                }
+        let own_options = options.clone();
+        let focus = move |name: &str| {
+            if wants_types && own_options.column_name(name).is_some() {
+                Depth::Type
+            } else {
+                Depth::Skip
             }
+        };
+        let mut survey = Survey::default();
+        if wants_types || has_json || options.partition_by.is_some() {
+            survey = surveyor.survey(Arc::new(focus)).await?;
         }
-        let focus: Focus =
-            Arc::new(
-                move |name| {
-                    if typed.contains(&name_key(name)) { Depth::Thorough } else { Depth::Skip }
-                },
-            );
-        let mut spellings = rules.spellings.clone();
-        Survey::of(self.files.clone(), &LoadOptions::default(), focus.clone(), &self.cancel)
-            .await?
-            .settle(&focus, &mut spellings);
-        self.rules = Arc::new(rules.with_spellings(spellings)?);
-        self.shared.count_what_was_written_as_committed();
-        Ok(())
-    }
+        let json_keys: Arc<[String]> = survey.json_keys.values().cloned().collect();
+        for (header, _) in headers
+            .iter_mut()
+            .filter(|(_, file)| file.delimiter().is_none() || options.step.is_some())
+        {
+            *header = json_keys.clone();
+        }
+        headers.retain(|(header, _)| !header.is_empty());
 
-    /// Each different header, with the keys of the JSON files as one.
-    pub(super) async fn headers(&self) -> Result<Vec<Arc<[String]>>> {
-        let files = self.files.clone();
-        Ok(distinct_headers(&blocking(move || files.heads()).await?, &self.rules)
-            .into_iter()
-            .map(|(headers, _)| headers)
-            .collect())
+        blocking(move || {
+            if options.partition_by.is_some() {
+                assign_partitions(&mut work.tasks, &survey, &tables);
+            }
+            let partitions: BTreeSet<_> =
+                work.tasks.iter().flat_map(|task| task.partitions.iter().cloned()).collect();
+            tables.add(partitions.iter())?;
+            let existing =
+                partitions.iter().find_map(|partition| tables.found[partition].schema.as_ref());
+            let columns = match (
+                existing,
+                partitions.first().filter(|_| tables.ddl.is_some()),
+                tables.example(),
+            ) {
+                (Some(schema), ..) | (_, None, Some(schema)) => schema.columns.clone(),
+                (_, Some(partition), _) => columns_from_ddl(&tables, partition, options.dry_run)?,
+                _ => infer_columns(&survey, &surveyor, tables.server(), &report)?,
+            };
+            let mut rules = Rules::new(columns, options, files.options.clone(), target.server)?;
+            rules.json_keys = has_json.then_some(json_keys);
+            rules.learn_spellings_from(survey, surveyor, &headers);
+            check_fit(&rules, &headers, &tables, &partitions)?;
+            if let Some(column) = rules.file_name_column() {
+                find_rows_to_replace(&mut work, &tables, column)?;
+            }
+            work.refreshed.sort_by(|(one, _), (other, _)| one.cmp(other));
+            let job = Job { files, tasks: work.tasks, rules, tables, again, memory, report };
+            Ok(Self {
+                job: Arc::new(job),
+                headers,
+                refreshed: Arc::new(work.refreshed),
+                _lock: lock,
+            })
+        })
+        .await
     }
 }
 
-/// Each different header, and the first file that has it.
-pub(super) fn distinct_headers(
-    heads: &[Arc<FileInfo>],
-    rules: &Rules,
-) -> Vec<(Arc<[String]>, Arc<FileInfo>)> {
-    let mut seen = HashSet::new();
-    let header = |head: &Arc<FileInfo>| {
-        (
-            rules
-                .json_keys
-                .clone()
-                .filter(|_| head.delimiter().is_none())
-                .unwrap_or(head.columns.clone()),
-            head.clone(),
-        )
+fn take_lock(tables: &Tables, report: &Report) -> Result<Box<dyn Send + Sync>> {
+    let (server, on_wait) = (tables.server(), || {
+        report.note("waiting for another load into the same place".to_owned())
+    });
+    // Where there is one writer, a long transaction would outlast the patience of any other load.
+    let table =
+        if server.traits().has_one_writer { String::new() } else { tables.table.to_string() };
+    Pool::retrying(|| server.lock(&tables.database, &table, &on_wait))
+        .with_context(|| server.describe(&tables.database))
+}
+
+/// Gives each file the partitions that its rows are for, and those that have some already.
+fn assign_partitions(tasks: &mut [Task], survey: &Survey, tables: &Tables) {
+    // A file with none but bad rows still needs a table to record them in.
+    let any =
+        survey.partitions.iter().find_map(|names| names.first()).map(|name| name.as_str().into());
+    let any = any.or_else(|| {
+        tables.found.iter().find(|(_, found)| found.has_files).map(|(name, _)| name.clone())
+    });
+    let mut lists = HashMap::<BTreeSet<Partition>, Arc<[Partition]>>::new();
+    for (task, names) in tasks.iter_mut().zip(&survey.partitions) {
+        let mut all: BTreeSet<_> = names
+            .iter()
+            .map(|name| name.as_str().into())
+            .chain(task.earlier_partitions().cloned())
+            .collect();
+        all.extend(any.clone().filter(|_| all.is_empty()));
+        task.partitions =
+            lists.entry(all).or_insert_with_key(|all| all.iter().cloned().collect()).clone();
+    }
+}
+
+/// Runs the DDL for a partition, to see what it makes, and takes it back.
+fn columns_from_ddl(tables: &Tables, partition: &str, is_dry_run: bool) -> Result<Vec<Column>> {
+    let (database, table) = tables.address(partition);
+    let try_out = |connection: &mut dyn Connection| {
+        connection.begin()?;
+        let created =
+            connection.execute(&tables.creation(partition, &[], &[])).context("the DDL fails");
+        let schema = created.and_then(|()| connection.schema(&table));
+        _ = connection.roll_back();
+        Ok(schema?.ok_or_else(|| not_created(&table))?.columns)
     };
-    heads
-        .iter()
-        .map(header)
-        .filter(|(headers, _)| !headers.is_empty() && seen.insert(headers.clone()))
-        .collect()
+    match tables.pool.with_existing(&database, try_out)? {
+        Some(columns) => Ok(columns),
+        None if is_dry_run => try_out(&mut *tables.server().scratch()?),
+        None => tables.pool.with(&database, try_out),
+    }
 }
 
 fn table_name(files: &Files, target: &Target, options: &LoadOptions) -> Result<TableName> {
@@ -272,27 +227,16 @@ fn table_name(files: &Files, target: &Target, options: &LoadOptions) -> Result<T
         return Ok(target.server.parse_table_name(name));
     }
     let name = match files.origins() {
-        [Origin::Path(path)] if path.is_dir() => std::fs::canonicalize(path)?
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into_owned(),
+        [Origin::Path(path)] if path.is_dir() => {
+            std::fs::canonicalize(path)?.file_name().unwrap_or_default().to_owned()
+        }
         [only @ (Origin::Path(_) | Origin::Memory(..))] if !only.is_stream() => {
-            let name = only.name();
-            Path::new(base_name(&name).trim_end_matches(".gz"))
+            Path::new(base_name(&only.name()).trim_end_matches(".gz"))
                 .file_stem()
                 .unwrap_or_default()
-                .to_string_lossy()
-                .into_owned()
+                .to_owned()
         }
-        _ => bail!("name the table with --table"),
+        _ => bail!(Remedy::Table.helps("there is no one file or folder to name the table after")),
     };
-    Ok(TableName { schema: None, name: shortened(&name, target.server.traits()) })
-}
-
-fn focus_on_types(options: &LoadOptions, wants_types: bool) -> Focus {
-    let options = options.clone();
-    Arc::new(move |name| {
-        if wants_types && options.column_name(name).is_some() { Depth::Type } else { Depth::Skip }
-    })
+    Ok(TableName { schema: None, name: target.server.traits().shortened(&name.to_string_lossy()) })
 }

@@ -2,6 +2,7 @@
 
 use super::{Dialect, rows::Fields};
 use crate::{
+    Problem, Remedy,
     read::{
         FileInfo, MOST_COLUMNS, ReadOptions,
         error::Fault,
@@ -199,7 +200,9 @@ pub(in crate::read) fn sniff(
     }
     if sample.titles > 0 {
         let line = count_lines(&head[..start + header.span.start]) + 1;
-        file.notes.push(format!("the table starts at line {line}, and what is above it was skipped as a title (--skip 0 reads it)"));
+        file.notes.push(format!(
+            "the table starts at line {line}, and what is above it was skipped as a title (--skip 0 reads it)"
+        ));
     }
     file.header = (!options.no_header).then(|| text[header.span.clone()].to_owned());
     Ok(Sniffed::Found(
@@ -256,17 +259,17 @@ fn column_names(
     header: &[Cow<'_, str>],
     options: &ReadOptions,
     notes: &mut Vec<String>,
-) -> Result<Vec<String>, String> {
+) -> Result<Vec<String>, Problem> {
     if header.len() > MOST_COLUMNS {
-        return Err(format!("there are more than {MOST_COLUMNS} columns"));
+        return Err(format!("there are more than {MOST_COLUMNS} columns").into());
     }
     let given = &options.header_names;
     if !given.is_empty() && given.len() != header.len() {
-        return Err(format!(
-            "--header-names has {} names, but there are {} columns",
+        return Err(Remedy::HeaderNames.helps(format!(
+            "{} names are given, but there are {} columns",
             given.len(),
             header.len()
-        ));
+        )));
     }
     let written = |index: usize| match given.get(index) {
         Some(name) => name.trim(),

@@ -6,6 +6,7 @@
 
 use super::Dialect;
 use crate::read::error::Fault;
+use crate::{Problem, Remedy};
 use fearless_simd::{Level, dispatch, prelude::*, u8x64};
 
 const BLOCK: usize = 64;
@@ -179,13 +180,13 @@ impl Quotes<'_> {
             == 1
     }
 
-    fn problem_after(&self, quote: usize) -> &'static str {
+    fn problem_after(&self, quote: usize) -> Problem {
         match self.text[quote - 1] {
             b'\\' => {
-                "text follows the closing quote of a field that starts here: if quotes are written \\\", pass --escape"
+                Remedy::Escape.helps("text follows the closing quote of a field that starts here")
             }
             _ => {
-                "text follows the closing quote of a field that starts here: its quote is not closed, or one inside it is not doubled"
+                "text follows the closing quote of a field that starts here: its quote is not closed, or one inside it is not doubled".into()
             }
         }
     }

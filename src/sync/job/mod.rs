@@ -8,13 +8,14 @@ use super::{
     account::Account,
     fetch::Fetcher,
     graph,
-    store::{Failures, Run, Store},
+    store::{Failures, Store},
     until_stopped,
 };
 use crate::{
     Error, Graph, Output, Source,
     db::{Target, blocking},
     read::without_block_name,
+    record::Run,
 };
 use anyhow::Result;
 use std::sync::Arc;

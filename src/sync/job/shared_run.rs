@@ -9,10 +9,11 @@ use crate::{
     Graph, Source, Status, Transform,
     queue::{Claimed, Options, Queue, SourceHandle},
     read::without_block_name,
+    record::Run,
     sync::{
         Observer, Service,
         account::Account,
-        store::{Failures, Run, Saver},
+        store::{Failures, Saver},
         until_stopped,
     },
 };

@@ -2,19 +2,20 @@
 //!
 //! All calls block.
 
-mod book;
 mod prune;
 mod save;
 mod table;
 
-pub(super) use book::{Run, Scope};
 pub(super) use save::Saver;
 
-use self::book::{Book, Entries};
+use self::table::Table;
 use super::{Notes, Summary, SyncOptions, account::Account, locked, roster::Roster};
-use crate::db::{Connection, PARTITION, Pool, Server, TableName, Target};
+use crate::{
+    db::{Among, Connection, PARTITION, Pool, Server, TableName, Target, is_reserved},
+    record::{Record, Run, Scope, new_owner},
+};
 use anyhow::{Context, Result, ensure};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 pub(super) struct Store {
     pub roster: Arc<Roster>,
@@ -23,6 +24,10 @@ pub(super) struct Store {
     pool: Pool,
     database: String,
     table: TableName,
+    /// Its true name, if it was there at the start.
+    recorded_as: OnceLock<TableName>,
+    /// What the table's claim says while this run has it.
+    owner: Mutex<String>,
     summary: Mutex<Summary>,
 }
 
@@ -45,11 +50,13 @@ impl Store {
         notes: Notes,
     ) -> Result<Self> {
         let table = target.server.parse_table_name(&options.table);
-        let is_ours =
-            [book::RUNS, book::ACCOUNTS].iter().any(|own| own.eq_ignore_ascii_case(&table.name));
         let has_a_length =
             (1..=target.server.traits().longest_name.min(128)).contains(&table.name.len());
-        ensure!(has_a_length && !is_ours, "a table cannot be called {:?}", table.name);
+        ensure!(
+            has_a_length && !is_reserved(&table.name),
+            "a table cannot be called {:?}",
+            table.name
+        );
         ensure!(!target.database.contains(PARTITION), "a sync has no {PARTITION}");
         let summary = Summary { listed: roster.count_listed()?, ..Summary::default() };
         ensure!(
@@ -60,9 +67,11 @@ impl Store {
             notes("no accounts are listed");
         }
         Ok(Self {
-            pool: Pool::new(target.server.clone()),
+            pool: Pool::new(target.server.clone(), 2),
             database: target.database.clone(),
             table,
+            recorded_as: OnceLock::new(),
+            owner: Mutex::new(new_owner()),
             summary: Mutex::new(summary),
             roster,
             options,
@@ -78,8 +87,8 @@ impl Store {
         &*self.pool.server
     }
 
-    fn book<'a>(&'a self, connection: &'a mut dyn Connection) -> Book<'a> {
-        Book { server: self.server(), connection, table: &self.table }
+    fn record<'a>(&'a self, connection: &'a mut dyn Connection) -> Record<'a> {
+        Record::new(self.server(), connection, self.recorded_as.get().unwrap_or(&self.table))
     }
 
     fn with_connection<T>(&self, work: impl FnOnce(&mut dyn Connection) -> Result<T>) -> Result<T> {
@@ -101,52 +110,72 @@ impl Store {
         Pool::retrying(lock).with_context(|| self.server().describe(&self.database))
     }
 
-    /// The run that is unfinished, or else a new one.
+    /// Claims the table, for the run that is unfinished or else for a new one.
     pub fn join_or_begin(&self, service: &str, is_simulated: bool) -> Result<Run> {
         let service = format!("{:016x}", xxhash_rust::xxh3::xxh3_64(service.as_bytes()));
+        self.retrying(|connection| {
+            let table = self.find_table(connection)?;
+            let name = table.as_ref().map_or(&self.table, Table::name);
+            let name = self.recorded_as.get_or_init(|| name.clone());
+            let run = connection.in_transaction(|connection| {
+                let mut record = Record::new(self.server(), connection, name);
+                record.take(&self.owner())?;
+                let runs = record.runs()?;
+                let has_made_it = !runs.is_empty() && runs.iter().all(|run| run.service == service);
+                ensure!(
+                    !is_simulated || has_made_it || table.is_none(),
+                    "the table {:?} was not made by the demo: name another file with --to",
+                    self.table.to_string()
+                );
+                table.as_ref().map_or_else(
+                    || record.forget_accounts_with_rows(),
+                    |table| self.refuse_case_twins(table),
+                )?;
+                let run = self.unfinished_or_new(runs, &service);
+                record.put_run(&run)?;
+                // Copies that share a run share its claim.
+                if self.options.is_shared() {
+                    record.take(&run.id)?;
+                    locked(&self.owner).clone_from(&run.id);
+                }
+                Ok(run)
+            })?;
+            table.map_or(Ok(()), |table| self.ensure_index(connection, &table)).map(|()| run)
+        })
+    }
+
+    fn unfinished_or_new(&self, runs: Vec<Run>, service: &str) -> Run {
         let scope = if self.options.only_failed { Scope::Failed } else { Scope::All };
-        let runs =
-            self.retrying(|connection| self.prepare(connection, is_simulated.then_some(&service)))?;
         let latest = runs.iter().map(|run| run.number).max().unwrap_or(0);
         // A later run of all accounts has overtaken one of those that had failed.
         let is_open = |run: &Run| !run.is_finished && (scope == Scope::All || run.number == latest);
-        if let Some(run) = runs
+        let open = runs
             .into_iter()
             .filter(is_open)
-            .find(|run| run.scope == scope && run.service == service)
-        {
-            return Ok(run);
-        }
-        let id = format!("{:016x}", fastrand::u64(..));
-        let run = Run { scope, number: latest + 1, service, is_finished: false, id };
-        self.write_run(&run).map(|()| run)
+            .find(|run| run.scope == scope && run.service == service);
+        open.unwrap_or_else(|| Run {
+            scope,
+            number: latest + 1,
+            service: service.to_owned(),
+            is_finished: false,
+            id: new_owner(),
+        })
     }
 
-    /// Checks the table and readies its record, and gives its runs.
-    fn prepare(
+    /// A transaction that is committed only if this run still has the table.
+    fn as_owner(
         &self,
         connection: &mut dyn Connection,
-        simulation: Option<&str>,
-    ) -> Result<Vec<Run>> {
-        let table = self.find_table(connection)?;
-        connection.in_transaction(|connection| self.book(connection).create())?;
-        let runs = self.book(connection).runs()?;
-        let Some(table) = table else { return self.book(connection).forget_rows().map(|()| runs) };
-        let has_made_it =
-            |service| !runs.is_empty() && runs.iter().all(|run| run.service == service);
-        ensure!(
-            simulation.is_none_or(has_made_it),
-            "the table {:?} was not made by the demo: name another file with --to",
-            self.table.to_string()
-        );
-        self.refuse_case_twins(&table)?;
-        self.ensure_index(connection, &table).map(|()| runs)
+        work: impl FnOnce(&mut dyn Connection) -> Result<()>,
+    ) -> Result<()> {
+        // The claim comes last, so that copies wait for each other only to commit.
+        connection.in_transaction(|connection| {
+            work(connection).and_then(|()| self.record(connection).hold(&self.owner()).map(drop))
+        })
     }
 
-    fn write_run(&self, run: &Run) -> Result<()> {
-        self.retrying(|connection| {
-            connection.in_transaction(|connection| self.book(connection).write_run(run))
-        })
+    fn owner(&self) -> String {
+        locked(&self.owner).clone()
     }
 
     /// Marks the accounts that the run has yet to fetch, and gives one that has been fetched before.
@@ -154,7 +183,7 @@ impl Store {
         self.retrying(|connection| {
             let (is_due_by_default, mut known_good) = (run.scope == Scope::All, None);
             self.roster.set_all_due(is_due_by_default)?;
-            self.book(connection).for_each_entry(Entries::All, |entry| {
+            self.record(connection).for_each_account(Among::All, |entry| {
                 let (is_saved, is_of_this_run) =
                     (entry.problem.is_empty(), entry.run >= run.number);
                 let is_due = match is_saved {
@@ -185,23 +214,26 @@ impl Store {
 
     /// Ends a run that has tried every account, unless another process has.
     pub fn finish(&self, run: &Run) -> Result<()> {
-        let runs = self.retrying(|connection| self.book(connection).runs())?;
+        let runs = self.retrying(|connection| self.record(connection).runs())?;
         if !runs.iter().any(|now| now.id == run.id && !now.is_finished) {
             return Ok(());
         }
         if self.options.prune {
             self.retrying(|connection| self.prune(connection))?;
         }
-        self.write_run(&Run { is_finished: true, ..run.clone() })
+        let run = Run { is_finished: true, ..run.clone() };
+        self.retrying(|connection| {
+            self.as_owner(connection, |connection| self.record(connection).put_run(&run))
+        })
     }
 
     /// Gives each listed account that has failed in this run to `visit`, with the reason.
     pub fn list_failures(&self, run: &Run, visit: impl Fn(&str, &str)) -> Result<()> {
         let mut failed = 0;
         // A first query finds a connection that works, so that none is listed twice.
-        self.retrying(|connection| self.book(connection).runs())?;
+        self.retrying(|connection| self.record(connection).runs())?;
         self.with_connection(|connection| {
-            self.book(connection).for_each_entry(Entries::Failed, |entry| {
+            self.record(connection).for_each_account(Among::WithProblem, |entry| {
                 if entry.run >= run.number && self.roster.has(entry.id)? {
                     failed += 1;
                     visit(entry.id, entry.problem);

@@ -1,8 +1,8 @@
 //! Removing the accounts that are no longer listed.
 
-use super::{Store, book::Entries, table::Table};
+use super::{Store, table::Table};
 use crate::{
-    db::{Connection, Kind},
+    db::{Among, Connection, Kind},
     sync::roster::Unlisted,
 };
 use anyhow::Result;
@@ -20,36 +20,27 @@ impl Store {
                     .map(String::as_str)
                     .filter(|id| table.check_id(id).is_ok())
                     .collect();
-                connection.in_transaction(|connection| {
-                    self.book(connection).forget(&ids)?;
-                    self.delete_rows(connection, &table, &ids)
+                self.as_owner(connection, |connection| {
+                    self.record(connection).forget_accounts(&ids)?;
+                    table.json.on(connection).delete_where(&table.id, &ids)
                 })?;
                 self.summary().pruned += ids.len() as u64;
             }
         }
-        self.book(connection).for_each_entry(Entries::All, |entry| {
+        self.record(connection).for_each_account(Among::All, |entry| {
             self.roster.note_if_unlisted(entry.id, Unlisted::InTheRecord)
         })?;
         for page in self.roster.unlisted(Unlisted::InTheRecord) {
             let page = page?;
             let ids: Vec<_> = page.iter().map(String::as_str).collect();
-            connection.in_transaction(|connection| self.book(connection).forget(&ids))?;
+            self.as_owner(connection, |connection| self.record(connection).forget_accounts(&ids))?;
         }
         Ok(())
     }
 
     fn find_unlisted_rows(&self, connection: &mut dyn Connection, table: &Table) -> Result<()> {
-        let server = self.server();
-        let (id, name, text) = (
-            server.quote(&table.id.name),
-            server.quote_table(table.name()),
-            server.traits().text_type,
-        );
-        let sql =
-            format!("SELECT DISTINCT CAST({id} AS {text}) FROM {name} WHERE {id} IS NOT NULL");
-        connection.for_each_row(&sql, &[], &mut |row| {
-            let id =
-                if table.id.kind == Kind::Uuid { row[0].to_lowercase() } else { row[0].clone() };
+        table.json.on(connection).for_each_value(&table.id.name, |id| {
+            let id = if table.id.kind == Kind::Uuid { id.to_lowercase() } else { id.to_owned() };
             // A column of fixed width pads its ids.
             if self.roster.has(id.trim_end())? {
                 Ok(())

@@ -1,11 +1,12 @@
 //! Saving a batch of accounts: their rows and their records, in one transaction.
 
-use super::{Store, book::Entry, table::Table};
+use super::{Store, table::Table};
 use crate::{
     Emitter, Nothing, Worker,
-    db::{Connection, Pool, RowRefused},
+    db::{Connection, Pool, RowRefused, WouldCascade},
     load::json_rows::Unfit,
     read::{name_key, quotation, with_json},
+    record::Tried,
     sync::account::{Account, ID_KEY},
 };
 use anyhow::{Result, bail};
@@ -71,7 +72,13 @@ impl Saver {
         accounts: &[Account],
     ) -> Result<Result<()>> {
         match self.try_write(connection, accounts) {
-            Err(error) if error.is::<Unfit>() || error.is::<RowRefused>() => Ok(Err(error)),
+            Err(error)
+                if error.is::<Unfit>()
+                    || error.is::<RowRefused>()
+                    || error.is::<WouldCascade>() =>
+            {
+                Ok(Err(error))
+            }
             written => written.inspect_err(|_| self.table = None).map(Ok),
         }
     }
@@ -97,25 +104,26 @@ impl Saver {
         let entries: Vec<_> =
             accounts.iter().map(|account| (self.entry(account), account.pages().rows)).collect();
         let Some(table) = &self.table else {
-            return connection
-                .in_transaction(|connection| store.book(connection).write_entries(&entries));
+            return store.as_owner(connection, |connection| {
+                store.record(connection).put_accounts(&entries)
+            });
         };
         ids.iter().try_for_each(|id| table.check_id(id))?;
         let rows = table.json.rows_of(&json)?;
-        connection.in_transaction(|connection| {
-            store.book(connection).write_entries(&entries)?;
-            store.delete_rows(connection, table, &ids)?;
-            rows.insert(connection)
+        store.as_owner(connection, |connection| {
+            store.record(connection).put_accounts(&entries)?;
+            table.json.on(connection).delete_where(&table.id, &ids)?;
+            table.json.insert(&rows, connection)
         })
     }
 
-    fn entry<'a>(&self, account: &'a Account) -> Entry<'a> {
+    fn entry<'a>(&self, account: &'a Account) -> Tried<'a> {
         let problem = account.problem.as_deref().map(|problem| {
             let problem =
                 problem[..problem.floor_char_boundary(LONGEST_PROBLEM)].split('\0').next();
             problem.filter(|problem| !problem.trim().is_empty()).unwrap_or("no reason was given")
         });
-        Entry { id: &account.id, run: self.run, problem: problem.unwrap_or_default() }
+        Tried { id: &account.id, run: self.run, problem: problem.unwrap_or_default() }
     }
 }
 

@@ -2,14 +2,14 @@
 
 use super::Store;
 use crate::{
+    columns::Source,
     db::{
         Column, Connection, Kind, NameTaken, NewColumn, NewType, Schema, TableName, Transient,
         Value, lost_race,
     },
     load::{
         LoadOptions, Rename,
-        json_rows::{JsonTable, NewKey, Unfit, new_keys},
-        shortened,
+        json_rows::{JsonTable, Unfit, new_columns},
     },
     read::{name_key, no_such_column},
     sync::account::ID_KEY,
@@ -100,7 +100,7 @@ impl Store {
                 schema,
                 options,
                 self.options.reading.clone(),
-                self.server().traits(),
+                self.pool.server.clone(),
             )?,
             id,
         })
@@ -113,12 +113,10 @@ impl Store {
             .flat_map(|table| &table.json.schema.columns)
             .map(|column| column.name.as_str());
         let known: Vec<_> = columns.chain([ID_KEY, self.options.id_column()]).collect();
-        let keys = new_keys(json, &known, self.server().traits())?;
-        let columns: Vec<_> = keys
-            .into_iter()
-            .filter_map(new_column)
-            .map(|column| self.server().column_for(&column))
-            .collect();
+        let columns = new_columns(json, &known, self.server().traits(), Source::Service)?;
+        // A key with only nulls so far gets no column yet, since its type is not known.
+        let typed = columns.iter().filter(|(_, has_values)| *has_values);
+        let columns = Vec::from_iter(typed.map(|(column, _)| self.server().column_for(column)));
         if let Some(Column { name, .. }) = columns
             .iter()
             .find(|column| column.name.trim().is_empty() || column.name.contains('\0'))
@@ -138,15 +136,7 @@ impl Store {
         let missing = self.missing_columns(table.as_ref(), json)?;
         let statements = match &table {
             Some(table) => {
-                let name = server.quote_table(table.name());
-                let add = |column: &Column| {
-                    format!(
-                        "ALTER TABLE {name} ADD {} {} NULL",
-                        server.quote(&column.name),
-                        column.declared
-                    )
-                };
-                missing.iter().map(add).collect()
+                missing.iter().map(|column| server.add_column(table.name(), column)).collect()
             }
             None => {
                 let id = NewColumn {
@@ -155,14 +145,14 @@ impl Store {
                     is_key: true,
                 };
                 let id = Column { is_nullable: false, ..server.column_for(&id) };
-                let index = self.create_index(&self.table, &id);
+                let index = server.create_index(&self.table, &id.name);
                 vec![server.create_table(&self.table, &[vec![id], missing].concat(), &[]), index]
             }
         };
         let change = |connection: &mut dyn Connection| {
             statements.iter().try_for_each(|sql| connection.execute(sql))
         };
-        if let Err(error) = connection.in_transaction(change) {
+        if let Err(error) = self.as_owner(connection, change) {
             // If no other process has changed the table, the name is one that the database keeps.
             let width = |table: Option<&Table>| table.map(|table| table.json.schema.columns.len());
             let is_unchanged =
@@ -174,17 +164,6 @@ impl Store {
             return Err(lost_race(error));
         }
         self.find_table(connection)?.context("the table has gone")
-    }
-
-    fn create_index(&self, table: &TableName, id: &Column) -> String {
-        let server = self.server();
-        let name = shortened(&format!("{}_by_{}", table.name, id.name), server.traits());
-        format!(
-            "CREATE INDEX {} ON {} ({})",
-            server.quote(&name),
-            server.quote_table(table),
-            server.quote(&id.name)
-        )
     }
 
     pub(super) fn refuse_case_twins(&self, table: &Table) -> Result<()> {
@@ -206,51 +185,15 @@ impl Store {
             return Ok(());
         }
         let (name, column) = (table.name().to_string(), &table.id.name);
-        (self.notes)(&match connection.execute(&self.create_index(table.name(), &table.id)) {
-            Ok(()) => format!("the table {name:?} has been given an index on {column:?}"),
-            Err(error) if error.is::<Transient>() => return Err(error),
-            Err(error) => format!(
-                "saving will be slow, since the table {name:?} cannot be given an index on {column:?}: {error:#}"
-            ),
-        });
+        (self.notes)(
+            &match connection.execute(&self.server().create_index(table.name(), column)) {
+                Ok(()) => format!("the table {name:?} has been given an index on {column:?}"),
+                Err(error) if error.is::<Transient>() => return Err(error),
+                Err(error) => format!(
+                    "saving will be slow, since the table {name:?} cannot be given an index on {column:?}: {error:#}"
+                ),
+            },
+        );
         Ok(())
     }
-
-    pub(super) fn delete_rows(
-        &self,
-        connection: &mut dyn Connection,
-        table: &Table,
-        ids: &[&str],
-    ) -> Result<()> {
-        let server = self.server();
-        let needs_cast =
-            !server.traits().is_loosely_typed && !matches!(table.id.kind, Kind::Text(None));
-        let value = |number| match format!("{}{number}", server.traits().parameter_prefix) {
-            parameter if needs_cast => format!("CAST({parameter} AS {})", table.id.declared),
-            parameter => parameter,
-        };
-        let values: Vec<_> = (1..=ids.len()).map(value).collect();
-        let (name, column) = (server.quote_table(table.name()), server.quote(&table.id.name));
-        if !ids.is_empty() {
-            connection.delete_by_index(
-                &format!("DELETE FROM {name} WHERE {column} IN ({})", values.join(", ")),
-                ids,
-            )?;
-        }
-        Ok(())
-    }
-}
-
-/// A key with only nulls so far gets no column yet, since its type is not known.
-fn new_column(key: NewKey) -> Option<NewColumn> {
-    let is_an_id =
-        ["_id", "Id", "ID"].iter().any(|end| key.name.ends_with(end)) || key.name == "id";
-    let of_type = match key.of_type? {
-        NewType::Integer if is_an_id => NewType::Integer,
-        // JSON writes 10.00 as 10, so the first amounts being whole says nothing of the next.
-        NewType::Integer => NewType::Number,
-        NewType::Decimal(shape) if shape.fits_a_float => NewType::Number,
-        of_type => of_type,
-    };
-    Some(key.column(of_type))
 }

@@ -58,6 +58,12 @@ impl Database {
         Self { folder: Folder::new(), target: format!("{server}/{name}"), stand_in: None }
     }
 
+    /// Through a pool that deals out connections by the transaction.
+    pub fn pgbouncer() -> Self {
+        let (direct, pool) = (Self::postgres(), std::env::var("MILLPOND_TEST_PGBOUNCER").unwrap());
+        Self { target: direct.target.replace(&server_url(), &pool), ..direct }
+    }
+
     /// On the server whose connection string is in `MILLPOND_TEST_SQL_SERVER`, or else on a stand-in.
     pub fn sql_server() -> Self {
         match std::env::var("MILLPOND_TEST_SQL_SERVER") {

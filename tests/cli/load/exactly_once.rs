@@ -46,7 +46,7 @@ fn hundreds_of_small_files_have_one_record_each(db: Database) {
     (0..250).for_each(|file| db.write(&format!("in/{file}.csv"), numbered(2 * file..2 * file + 2)));
     db.load("in --table t --batch-size 301").ok();
     assert!(db.load("in --table t").ok().contains("500 already loaded"));
-    assert_eq!(db.sql("SELECT count(*) FROM millpond_loads"), "250");
+    assert_eq!(db.sql("SELECT count(*) FROM millpond_record WHERE kind = 'file'"), "250");
     db.has_once_each("t", 500);
 }
 
@@ -118,9 +118,19 @@ fn copies_that_run_at_once_do_not_double_rows(db: Database) {
 fn a_record_of_a_later_format_is_refused(db: Database) {
     db.write("t.csv", numbered(0..3));
     db.load("t.csv").ok();
-    assert_eq!(db.sql("SELECT table_name, file_name, format FROM millpond_loads"), "t|t.csv|1");
-    db.sql("UPDATE millpond_loads SET format = '2'");
-    db.load("t.csv").fails_with(&["format \"2\""]);
+    db.sql(r#"UPDATE millpond_record SET detail = '{"format":3}' WHERE kind = 'claim'"#);
+    db.load("t.csv").fails_with(&["format 3"]);
+}
+
+fn a_run_that_has_lost_its_claim_commits_nothing_more(db: Database) {
+    db.sql(TABLE);
+    db.write("t.csv", numbered(0..100_000));
+    let load = db.load_command(&["t.csv", "--batch-size", "5"]).spawn().unwrap();
+    db.wait_for_rows(0);
+    db.sql("UPDATE millpond_record SET run = 'another' WHERE kind = 'claim'");
+    let rows = db.sql("SELECT count(*) FROM t");
+    Run::from(load.wait_with_output().unwrap()).fails_with(&["another run has taken over"]);
+    assert_eq!(db.sql("SELECT count(*) FROM t"), rows);
 }
 
 conformance!(
@@ -134,4 +144,5 @@ conformance!(
     ctrl_c_stops_the_load_and_the_same_command_ends_it,
     copies_that_run_at_once_do_not_double_rows,
     a_record_of_a_later_format_is_refused,
+    a_run_that_has_lost_its_claim_commits_nothing_more,
 );

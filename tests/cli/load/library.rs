@@ -4,10 +4,15 @@ use super::{database::Database, numbered};
 use millpond::{
     Graph,
     db::Target,
-    load::{LoadOptions, Plan, insert},
+    load::{BadRow, Doubt, LoadOptions, Outcome, Plan, Step, Summary, UnclearFile, insert, load},
     read::Files,
 };
 use serde_json::{Value, json};
+
+#[derive(serde::Deserialize)]
+struct Row {
+    id: u64,
+}
 
 fn target_of(db: &Database) -> Target {
     let is_a_file = db.target == "data.db";
@@ -59,7 +64,32 @@ fn the_blocks_of_a_plan_load_each_row_once(db: Database) {
     db.has_once_each("t", 10);
 }
 
+#[tokio::main]
+async fn load_with_step(db: &Database, fails_at: u64) -> Outcome {
+    let mut options = LoadOptions::default();
+    options.step = Some(Step::new(move |Row { id }| {
+        anyhow::ensure!(id != fails_at, "the lookup failed");
+        Ok((id % 2 == 0).then(|| json!({"id": id, "square": id * id})))
+    }));
+    load(Files::new([db.path("t.csv")]), target_of(db), options, Default::default(), ()).await
+}
+
+fn a_load_with_a_step_resumes_exactly(db: Database) {
+    db.write("t.csv", numbered(0..10));
+    let error = load_with_step(&db, 5).error.unwrap();
+    assert_eq!(error.downcast_ref::<BadRow>().unwrap().0.place.line, 7);
+    assert!(!error.to_string().contains("--"), "{error}");
+    let Summary { loaded, already_loaded, left_out, .. } = load_with_step(&db, 99).summary;
+    assert_eq!((loaded, already_loaded, left_out), (2, 3, 3));
+    assert_eq!(db.sql("SELECT square FROM t ORDER BY id"), "0\n4\n16\n36\n64");
+
+    db.write("t.csv", numbered(1..10));
+    let error = load_with_step(&db, 99).error.unwrap();
+    assert_eq!(error.downcast_ref::<UnclearFile>().unwrap().doubt, Doubt::Overlap);
+}
+
 conformance!(
     structs_make_their_table_and_a_misfit_fails_its_batch,
     the_blocks_of_a_plan_load_each_row_once,
+    a_load_with_a_step_resumes_exactly,
 );

@@ -28,17 +28,20 @@ macro_rules! conformance {
 mod bad_rows;
 pub mod database;
 mod exactly_once;
+mod history;
 mod library;
 mod mapping;
+mod model;
 mod modes;
 mod partitions;
 mod postgres;
+mod spellings;
 mod sql_server;
 mod sqlite;
 mod tds_client;
 
 /// A file with the columns `id`, `day` and `label`, whose days fall in three months.
-fn numbered(ids: std::ops::Range<u32>) -> String {
+pub fn numbered(ids: std::ops::Range<u32>) -> String {
     let row = |id| format!("{id},2023-0{}-15,row {id}\n", 1 + id % 3);
     std::iter::once("id,day,label\n".to_owned()).chain(ids.map(row)).collect()
 }

@@ -46,10 +46,67 @@ fn indexes_come_back_after_a_failure(db: Database) {
     assert!(db.has_index("by_day"));
 }
 
+const BY_FILE: &str = "--table t --mode replace-files --file-name-column source";
+
+fn a_corrected_file_replaces_only_its_own_rows(db: Database) {
+    db.write("in/a.csv", numbered(0..3));
+    db.write("in/b.csv", numbered(3..6));
+    db.load(&format!("in {BY_FILE}")).ok();
+    db.write("in/b.csv", numbered(4..8) + "bad,,\n");
+    db.load(&format!("in {BY_FILE} --batch-size 1")).fails_with(&["bad"]);
+    db.has_once_each("t", 6);
+    db.write("in/b.csv", numbered(4..8));
+    assert!(db.load(&format!("in {BY_FILE}")).ok().contains("4 loaded + 0 rejected + 3 already"));
+    db.rename("in/a.csv", "in/renamed.csv");
+    db.load(&format!("in {BY_FILE}")).ok();
+    db.write("in/renamed.csv", numbered(1..2));
+    db.load(&format!("in {BY_FILE}")).ok();
+    assert_eq!(db.sql("SELECT id FROM t ORDER BY id"), "1\n4\n5\n6\n7");
+}
+
+fn a_corrected_file_leaves_the_partitions_that_it_no_longer_has(db: Database) {
+    for (ids, left) in [(0..6, 2), (3..4, 0)] {
+        db.write("t.csv", numbered(ids));
+        db.load(&format!(
+            "t.csv {} --partition-by day:month",
+            BY_FILE.replace(" t ", " t{partition} ")
+        ))
+        .ok();
+        db.has_once_each("t202302", left);
+    }
+    db.has_once_each("t202301", 1);
+}
+
+fn a_file_never_replaces_its_namesake_in_another_folder(db: Database) {
+    db.write("north/t.csv", numbered(0..3));
+    db.write("south/t.csv", numbered(3..5));
+    db.load(&format!("north south {BY_FILE}")).fails_with(&["cannot tell"]);
+    db.load(&format!("north {BY_FILE}")).ok();
+    db.load(&format!("south {BY_FILE}")).fails_with(&["cannot tell", "north"]);
+    db.has_once_each("t", 3);
+}
+
+fn no_mode_reaches_another_table_through_a_cascade(db: Database) {
+    db.sql("CREATE TABLE t (id integer PRIMARY KEY, day date, label text, source text)");
+    db.sql("CREATE TABLE orders (item integer REFERENCES t (id) ON DELETE CASCADE)");
+    db.write("t.csv", numbered(0..3));
+    db.load("t.csv --mode replace --file-name-column source").ok();
+    db.sql("INSERT INTO orders VALUES (1)");
+    db.write("t.csv", numbered(0..4));
+    db.load("t.csv --mode replace").fails_with(&["orders", "upsert"]);
+    db.load(&format!("t.csv {BY_FILE}")).fails_with(&["orders"]);
+    db.load("t.csv --mode upsert --key id").ok();
+    assert_eq!(db.sql("SELECT * FROM orders"), "1");
+}
+
 conformance!(
     in_an_upsert_the_last_row_wins,
     an_upsert_needs_a_unique_key,
     a_replace_is_all_or_nothing_and_keeps_indexes,
     an_empty_input_replaces_nothing_unless_asked,
     indexes_come_back_after_a_failure,
+    a_corrected_file_replaces_only_its_own_rows,
+    a_corrected_file_leaves_the_partitions_that_it_no_longer_has,
+    a_file_never_replaces_its_namesake_in_another_folder,
+    no_mode_reaches_another_table_through_a_cascade,
 );

@@ -62,3 +62,40 @@ fn dropped_connections_are_made_again() {
     assert!(rows < 60_000);
     db.has_once_each("t", 60_000);
 }
+
+#[test]
+#[ignore = "needs the server that scripts/test starts"]
+fn a_table_may_refer_to_itself() {
+    let db = Database::postgres();
+    db.sql("CREATE TABLE t (id integer PRIMARY KEY, parent integer REFERENCES t)");
+    let children: String = (1..3000).map(|id| format!("{id},{}\n", id - 1)).collect();
+    db.write("t.csv", format!("id,parent\n0,\n{children}"));
+    db.load("t.csv --batch-size 100 --parallelism 4").ok();
+    db.has_once_each("t", 3000);
+}
+
+#[test]
+#[ignore = "needs the server that scripts/test starts"]
+fn a_later_batch_gives_up_a_key_that_an_earlier_one_waits_for() {
+    let db = Database::postgres();
+    db.sql("CREATE TABLE t (id integer PRIMARY KEY, label text)");
+    db.sql("CREATE FUNCTION nap() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(0.3); RETURN new; END'");
+    db.sql("CREATE TRIGGER nap BEFORE INSERT ON t FOR EACH ROW WHEN (new.label = 'first') EXECUTE FUNCTION nap()");
+    db.write("t.csv", "id,label\n1,first\n1,second\n");
+    db.load("t.csv --batch-size 1 --parallelism 2").fails_with(&["line 3"]);
+    assert_eq!(db.sql("SELECT label FROM t"), "first");
+}
+
+#[test]
+#[ignore = "needs the server that scripts/test starts"]
+fn copies_behind_a_pool_take_turns_in_every_mode() {
+    let db = Database::pgbouncer();
+    db.write("t.csv", numbered(0..2000));
+    for mode in ["--mode=upsert --key=id", "--mode=replace", "--mode=append"] {
+        let arguments =
+            Vec::from_iter(["t.csv", "--batch-size=100"].into_iter().chain(mode.split(' ')));
+        let copies = [(); 3].map(|()| db.load_command(&arguments).spawn().unwrap());
+        copies.into_iter().for_each(|copy| _ = Run::from(copy.wait_with_output().unwrap()).ok());
+        db.has_once_each("t", 2000);
+    }
+}

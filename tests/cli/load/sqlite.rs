@@ -71,3 +71,27 @@ fn the_database_may_lie_in_the_folder_that_is_loaded() {
     db.load("in --to in/all.db").ok();
     assert!(db.load("in --to in/all.db").ok().contains("3 already loaded, from 1 file"));
 }
+
+#[test]
+fn a_refusal_is_found_though_it_ends_the_transaction_or_waits_for_the_commit() {
+    for parent in ["UNIQUE ON CONFLICT ROLLBACK", "REFERENCES t DEFERRABLE INITIALLY DEFERRED"] {
+        let db = Database::sqlite();
+        db.sql(&format!("CREATE TABLE t (id integer PRIMARY KEY, parent integer {parent})"));
+        let bad = if parent.starts_with("UNIQUE") { "3,1\n" } else { "3,99\n" };
+        db.write("t.csv", format!("id,parent\n1,\n2,1\n{bad}4,2\n"));
+        assert_eq!(db.load("t.csv --rejects bad.csv").code, Some(3));
+        assert_eq!(db.read("bad.csv"), format!("id,parent\n{bad}"));
+        db.has_once_each("t", 3);
+    }
+}
+
+#[test]
+fn a_refusal_stops_more_databases_than_can_be_open() {
+    let db = Database::sqlite();
+    db.write("t.sql", "CREATE TABLE t (id integer CHECK (id <> 55), kind integer)");
+    let rows: String = (0..80).map(|id| format!("{id},{}\n", id % 20)).collect();
+    db.write("t.csv", format!("id,kind\n{rows}"));
+    db.load("t.csv --to {partition}.db --partition-by kind --ddl t.sql")
+        .fails_with(&["line 57", "55 rows are committed"]);
+    assert_eq!(db.sql_in("19.db", "SELECT id FROM t"), "19\n39");
+}

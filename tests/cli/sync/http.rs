@@ -104,7 +104,7 @@ fn secrets_are_never_printed_stored_or_sent_to_another_origin() {
         "\"4\"",
     ]);
     let stored =
-        db.sql("SELECT problem FROM millpond_accounts UNION SELECT detail FROM millpond_syncs");
+        db.sql("SELECT problem FROM millpond_record UNION SELECT detail FROM millpond_record");
     assert!(!(run.stdout + &run.stderr + &stored).contains("s3cret"));
     assert_eq!(other.count(), 0);
     assert!(

@@ -93,7 +93,7 @@ fn accounts_come_from_a_query_and_unlisted_ones_are_pruned(db: Database) {
     db.sql("INSERT INTO customers VALUES (2), (9)");
     assert!(prune().ok().ends_with("4 accounts pruned\n"));
     db.has_charges(2, 1);
-    assert_eq!(db.sql("SELECT count(*) FROM millpond_accounts"), "2");
+    assert_eq!(db.sql("SELECT count(*) FROM millpond_record WHERE kind = 'account'"), "2");
 }
 
 fn a_reader_never_sees_half_an_account(db: Database) {
@@ -112,8 +112,56 @@ fn a_record_of_a_later_format_is_refused(db: Database) {
     let api = Api::new(charges(1));
     db.list([1]);
     db.sync(&api, "").ok();
-    db.sql("UPDATE millpond_syncs SET format = '2'");
-    db.sync(&api, "").fails_with(&["format \"2\""]);
+    db.sql(r#"UPDATE millpond_record SET detail = '{"format":3}' WHERE kind = 'claim'"#);
+    db.sync(&api, "").fails_with(&["format 3"]);
+}
+
+fn a_run_that_0_1_0_began_carries_on(db: Database) {
+    let api = Api::new(charges(1));
+    db.list([] as [u32; 0]);
+    db.sync(&api, "");
+    // The service is known by its URL, which has another port here.
+    let run: serde_json::Value =
+        db.sql("SELECT detail FROM millpond_record WHERE kind = 'run'").parse().unwrap();
+    db.sql("DROP TABLE millpond_record");
+    let fixture = include_str!("../format_1/sync.sql")
+        .replace("150c3902cd82b2d3", run["service"].as_str().unwrap());
+    db.restore(
+        &[("t", "(account_id varchar(9), line integer, version integer, owner varchar(9))")],
+        &fixture,
+    );
+    db.list(1..=5);
+    db.sync(&api, "").ok();
+    assert_eq!(super::targets(&api), ["3", "4", "5"]);
+    db.has_charges(5, 1);
+    assert_eq!(db.sql("SELECT format FROM millpond_syncs"), "2");
+}
+
+fn an_account_whose_rows_have_referrers_is_left_alone(db: Database) {
+    db.sql("CREATE TABLE t (account_id varchar(9), id integer PRIMARY KEY, name varchar(9) DEFAULT 'none')");
+    db.sql("CREATE TABLE notes (item integer REFERENCES t (id) ON DELETE CASCADE)");
+    let api = Api::new(|request| {
+        Reply::json(format!(r#"[{{"id":{0}}},{{"id":1{0},"name":"n"}}]"#, request.target))
+    });
+    db.list([1, 2]);
+    db.sync(&api, "").ok();
+    db.sql("INSERT INTO notes VALUES (1)");
+    assert_eq!(db.sync(&api, "").fails_with(&["notes"]).code, Some(3));
+    db.list([2]);
+    db.sync(&api, "--prune").fails_with(&["notes"]);
+    assert_eq!(db.sql("SELECT name FROM notes JOIN t ON id = item"), "none");
+}
+
+fn a_sync_that_has_lost_its_claim_saves_nothing_more(db: Database) {
+    let api = Api::new(|_| Reply::status(503));
+    db.list([1]);
+    let sync = db.sync_command(&api.url(), "").spawn().unwrap();
+    super::wait_until(|| api.count() > 0);
+    db.sql("UPDATE millpond_record SET run = 'another' WHERE kind = 'claim'");
+    api.change(charges(1));
+    crate::support::Run::from(sync.wait_with_output().unwrap())
+        .fails_with(&["another run has taken over"]);
+    assert_eq!(db.sql("SELECT count(*) FROM millpond_record WHERE kind = 'account'"), "0");
 }
 
 conformance!(
@@ -123,6 +171,9 @@ conformance!(
     accounts_come_from_a_query_and_unlisted_ones_are_pruned,
     a_reader_never_sees_half_an_account,
     a_record_of_a_later_format_is_refused,
+    a_run_that_0_1_0_began_carries_on,
+    an_account_whose_rows_have_referrers_is_left_alone,
+    a_sync_that_has_lost_its_claim_saves_nothing_more,
 );
 
 #[test]

@@ -5,8 +5,8 @@
 //! Readers see committed rows and do not wait for writers, as in Azure SQL Database.
 //!
 //! Where it knowingly differs: a batch ends at its first error, `TABLOCK` is recorded but locks
-//! nothing, collations know about case but not about accents or alphabets, and XML is kept as it is
-//! written, not in a canonical form.
+//! nothing, foreign keys are listed but not enforced, collations know about case but not about accents or
+//! alphabets, and XML is kept as it is written, not in a canonical form.
 
 #[macro_use]
 mod error;

@@ -48,7 +48,7 @@ fn a_deadlock_before_the_rows_are_sent_is_retried() {
 
 #[test]
 fn a_deadlock_over_the_record_of_a_batch_is_retried() {
-    assert_survives(Point::Sql("INSERT INTO [dbo].[millpond_loads]"), DEADLOCK);
+    assert_survives(Point::Sql("INSERT INTO [dbo].[millpond_record]"), DEADLOCK);
 }
 
 #[test]

@@ -7,6 +7,7 @@ use super::{
 };
 use crate::{
     error::Result,
+    sql::tree::Reference,
     types::{Collation, Heading, Origin, Size, Type, Value},
 };
 
@@ -63,6 +64,7 @@ impl<'a> Scope<'a> {
                     ("is_disabled", BIT, &|_| false.into()),
                 ],
             ),
+            "foreign_keys" | "foreign_key_columns" => self.foreign_keys(),
             "columns" => columns(tables),
             "indexes" => indexes(tables),
             "index_columns" => view(
@@ -80,6 +82,31 @@ impl<'a> Scope<'a> {
             ),
             _ => refuse!(208, "Invalid object name 'sys.{name}'."),
         })
+    }
+
+    /// Each key has one column, so both views have the same rows.
+    fn foreign_keys(&self) -> View {
+        let with_parent = |(child, key): (&'a Table, &'a Reference)| {
+            let parent = self.store.tables.get(&TableKey::new(&key.parent, self.session.id))?;
+            Some((child, key, parent))
+        };
+        let keys = self
+            .permanent_tables()
+            .flat_map(|table| table.references.iter().map(move |key| (table, key)));
+        let number = |table: &Table, name| table.column(name).map(|index| index + 1).ok().into();
+        view(
+            keys.filter_map(with_parent).zip(1_i64..),
+            &[
+                ("object_id", INT, &|it| it.1.into()),
+                ("constraint_object_id", INT, &|it| it.1.into()),
+                ("parent_object_id", INT, &|(it, _)| it.0.id.into()),
+                ("parent_column_id", INT, &|(it, _)| number(it.0, &it.1.column)),
+                ("referenced_object_id", INT, &|(it, _)| it.2.id.into()),
+                ("referenced_column_id", INT, &|(it, _)| number(it.2, &it.1.parent_column)),
+                ("delete_referential_action", BYTE, &|(it, _)| it.1.cascades.into()),
+                ("is_disabled", BIT, &|_| false.into()),
+            ],
+        )
     }
 }
 

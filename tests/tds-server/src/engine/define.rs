@@ -102,6 +102,7 @@ impl Session {
                     self.add_column(store, table, column, is_in_primary_key(&column.name))?
                 }
                 Element::Key(key) => add_index(table, key)?,
+                Element::Reference(reference) => table.references.push(reference.clone()),
                 Element::Check(condition) => table.checks.push(condition.clone()),
             }
         }

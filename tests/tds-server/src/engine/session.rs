@@ -1,6 +1,10 @@
 //! What a connection remembers: its transaction, its settings and its variables.
 
-use super::{Database, SessionId, database::Store, table::Row};
+use super::{
+    Database, SessionId,
+    database::Store,
+    table::{Changes, Row},
+};
 use crate::{
     Point,
     error::{Error, Result},
@@ -20,6 +24,8 @@ pub struct Session {
     pub(super) database: Arc<Database>,
     pub(super) transaction: Option<Transaction>,
     transactions_begun: u32,
+    /// The latest savepoint's name, and by their ids the tables that there were.
+    savepoint: Option<(String, HashMap<i64, Changes>)>,
     pub(super) settings: Settings,
     pub(super) variables: HashMap<String, (Value, Type)>,
     /// The table `inserted`, while a trigger runs.
@@ -50,6 +56,7 @@ impl Session {
             database,
             transaction: None,
             transactions_begun: 0,
+            savepoint: None,
             settings: Settings::default(),
             variables: HashMap::new(),
             inserted: None,
@@ -152,7 +159,38 @@ impl Session {
         pass(Point::AfterCommit)
     }
 
+    pub(super) fn save(&mut self, name: &str) -> Result<()> {
+        require!(
+            self.transaction.is_some(),
+            628,
+            "Cannot issue SAVE TRANSACTION when there is no active transaction."
+        );
+        let tables = self.with_store(|this, store| {
+            Ok(store.tables.values().map(|table| (table.id, table.savepoint(this.id))).collect())
+        })?;
+        Ok(self.savepoint = Some((name.to_owned(), tables)))
+    }
+
+    pub(super) fn return_to(&mut self, name: &str) -> Result<()> {
+        let Some((_, tables)) = self.savepoint.as_ref().filter(|(saved, _)| saved == name) else {
+            refuse!(
+                6401,
+                "Cannot roll back {name}. No transaction or savepoint of that name was found."
+            )
+        };
+        self.with_store(|this, store| {
+            Ok(store.tables.retain(|key, table| match tables.get(&table.id) {
+                Some(&saved) => {
+                    table.return_to(saved, this.id);
+                    true
+                }
+                None => !key.is_temporary_of(this.id),
+            }))
+        })
+    }
+
     pub(super) fn end_transaction(&mut self, change: TransactionChange) {
+        self.savepoint = None;
         self.database.end_transaction(self.id, change == TransactionChange::Commit);
         if let Some(transaction) = self.transaction.take() {
             self.response.transaction(change, transaction.descriptor);

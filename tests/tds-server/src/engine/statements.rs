@@ -34,6 +34,8 @@ impl Session {
                 )
             }
             Statement::Rollback => self.end_transaction(TransactionChange::Rollback),
+            Statement::Save(name) => self.save(name)?,
+            Statement::RollbackTo(name) => self.return_to(name)?,
             Statement::AbortOnError(is_on) => self.settings.aborts_on_error = *is_on,
             Statement::IdentityInsert(table, is_on) => self.set_identity_insert(table, *is_on)?,
             Statement::Declare(name, of_type) => {

@@ -1,7 +1,7 @@
 use super::SessionId;
 use crate::{
     error::{Error, Result},
-    sql::tree::{Condition, Expression, Trigger},
+    sql::tree::{Condition, Expression, Reference, Trigger},
     types::{Heading, Type, Value, same_name},
 };
 use std::{
@@ -32,12 +32,20 @@ pub struct Table {
     /// Each column's default, or how it is computed.
     pub formulas: Vec<Option<Expression>>,
     pub checks: Vec<Condition>,
+    pub references: Vec<Reference>,
     pub indexes: Vec<Index>,
     pub triggers: Vec<Trigger>,
     pub last_identity: i64,
     rows: BTreeMap<u64, Version>,
     last_row: u64,
     uncommitted: HashMap<SessionId, Vec<u64>>,
+}
+
+/// How far a session had changed a table.
+#[derive(Clone, Copy)]
+pub struct Changes {
+    count: usize,
+    last_row: u64,
 }
 
 #[derive(Clone, Default)]
@@ -157,6 +165,25 @@ impl Table {
         let rows = self.rows_seen_by(session);
         self.rows.clear();
         rows.iter().map(|row| row.values.clone()).collect()
+    }
+
+    pub fn savepoint(&self, session: SessionId) -> Changes {
+        Changes {
+            count: self.uncommitted.get(&session).map_or(0, Vec::len),
+            last_row: self.last_row,
+        }
+    }
+
+    pub fn return_to(&mut self, saved: Changes, session: SessionId) {
+        let Some(changed) = self.uncommitted.get_mut(&session) else { return };
+        for id in changed.split_off(saved.count) {
+            match self.rows.get_mut(&id) {
+                Some(version) if id <= saved.last_row || version.added_by.is_none() => {
+                    version.removed_by = None
+                }
+                _ => _ = self.rows.remove(&id),
+            }
+        }
     }
 
     pub fn end_transaction(&mut self, session: SessionId, commits: bool) {

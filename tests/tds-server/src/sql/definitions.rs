@@ -2,7 +2,7 @@
 
 use super::{
     parser::Parser,
-    tree::{ColumnDefinition, Definition, Element, IndexDefinition, Trigger},
+    tree::{ColumnDefinition, Definition, Element, IndexDefinition, Reference, Trigger},
 };
 use crate::{
     error::Result,
@@ -97,6 +97,16 @@ impl Parser {
         let name = self.after("CONSTRAINT", Self::identifier)?;
         if self.eat("CHECK") {
             return Ok(Some(Element::Check(self.in_parentheses(Self::condition)?)));
+        }
+        if let Some(column) = of_column.filter(|_| self.eat("REFERENCES")).cloned() {
+            let (parent, parent_column) = (self.name()?, self.in_parentheses(Self::identifier)?);
+            let cascades = self.eat("ON DELETE CASCADE");
+            return Ok(Some(Element::Reference(Reference {
+                column,
+                parent,
+                parent_column,
+                cascades,
+            })));
         }
         let is_primary = self.eat("PRIMARY KEY");
         if !is_primary && !self.eat("UNIQUE") {

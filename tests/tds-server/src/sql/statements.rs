@@ -37,7 +37,11 @@ impl Parser {
         Ok(match () {
             () if self.eat("BEGIN TRANSACTION") || self.eat("BEGIN TRAN") => Statement::Begin,
             () if self.eat("COMMIT TRANSACTION") || self.eat("COMMIT") => Statement::Commit,
-            () if self.eat("ROLLBACK TRANSACTION") || self.eat("ROLLBACK") => Statement::Rollback,
+            () if self.eat("SAVE TRANSACTION") => Statement::Save(self.identifier()?),
+            () if self.eat("ROLLBACK TRANSACTION") => {
+                self.identifier().map_or(Statement::Rollback, Statement::RollbackTo)
+            }
+            () if self.eat("ROLLBACK") => Statement::Rollback,
             () if self.eat("SET XACT_ABORT") => Statement::AbortOnError(self.on_or_off()?),
             () if self.eat("SET IDENTITY_INSERT") => {
                 Statement::IdentityInsert(self.name()?, self.on_or_off()?)

@@ -13,6 +13,8 @@ pub enum Statement {
     Begin,
     Commit,
     Rollback,
+    Save(String),
+    RollbackTo(String),
     AbortOnError(bool),
     IdentityInsert(Name, bool),
     Declare(String, Type),
@@ -44,6 +46,16 @@ pub enum Element {
     Column(ColumnDefinition),
     Key(IndexDefinition),
     Check(Condition),
+    Reference(Reference),
+}
+
+/// A foreign key of one column.
+#[derive(Clone, Debug)]
+pub struct Reference {
+    pub column: String,
+    pub parent: Name,
+    pub parent_column: String,
+    pub cascades: bool,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -1,11 +1,8 @@
 //! A new column's type, from all of its values.
 
+use super::{Clue, Clues, DateReader, DecimalShape, NewType, NumberReader, Reading, Stretch};
 use crate::{
-    db::{DecimalShape, NewType},
-    read::{
-        Cell, Clue, Clues, DateReader, NumberReader, Part, ReadError, Reading, Spelling, Stretch,
-        Table,
-    },
+    read::{Cell, Part, ReadError, Spelling, Table},
     value::{DateOrder, Decimal, Mark, Moment, parse_bool},
 };
 use jiff::civil::Time;
@@ -13,9 +10,19 @@ use jiff::civil::Time;
 /// Any decimal of up to this many digits comes back from a double as it went in.
 const DIGITS_OF_A_DOUBLE: u32 = 15;
 
+/// Where records come from whose table is made before the last of them has been seen.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Source {
+    /// Serde structs, whose fields each have one type.
+    Structs,
+    /// A service's JSON, which writes 10.00 as 10.
+    #[cfg(feature = "sync")]
+    Service,
+}
+
 /// What some values of one column have in common. Each flag is set by a value that shows it.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Profile {
+pub(crate) struct Profile {
     pub numbers: Clues,
     pub dates: Clues,
     flags: u16,
@@ -39,7 +46,7 @@ const NOT_A_TIME: u16 = 1 << 10;
 const HAS_JSON_STRINGS: u16 = 1 << 11;
 
 /// Whether a double gives the number back, in its shortest form or at the length that was written.
-pub(super) fn survives_a_double(number: &Decimal) -> bool {
+pub(crate) fn survives_a_double(number: &Decimal) -> bool {
     let float = number.to_f64();
     let reads_back = |text: &str| {
         crate::value::WrittenNumber::parse(text)
@@ -228,11 +235,31 @@ impl Profile {
         Ok((of_type, None))
     }
 
-    /// For a JSON key of which later objects may hold any string.
-    pub fn with_strings_as_text(mut self) -> Self {
+    /// The type for a JSON key of which these are only the first values. Later ones may hold any
+    /// string, so strings are text whatever they look like.
+    pub fn decide_early(mut self, name: &str, source: Source) -> Result<NewType, ReadError> {
         self.set(NOT_A_TIME, true);
         self.flags &= !HAS_DATES;
-        self
+        let is_an_id = name == "id" || ["_id", "Id", "ID"].iter().any(|end| name.ends_with(end));
+        let has_fixed_types = source == Source::Structs;
+        Ok(match self.decide(name, &Spelling::default(), 0)?.0 {
+            NewType::Integer if !has_fixed_types && !is_an_id => NewType::Number,
+            NewType::Decimal(shape) if shape.fits_a_float && has_fixed_types => NewType::Float,
+            NewType::Decimal(shape) if shape.fits_a_float => NewType::Number,
+            of_type => of_type,
+        })
+    }
+
+    /// The same, where each file has its own decimal mark and order of dates.
+    pub fn of_files_that_differ(&self) -> Self {
+        let mut profile = self.clone();
+        profile.dates.overlook(Clue::MonthFirst, Clue::DayFirst);
+        if profile.numbers.has(Clue::Comma)
+            && profile.numbers.overlook(Clue::Point, Clue::CommaDecimals)
+        {
+            profile.set(HAS_DECIMALS, true);
+        }
+        profile
     }
 
     /// The exact type for these values, when the user asks for one.

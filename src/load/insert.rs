@@ -2,17 +2,19 @@
 
 use super::{
     LoadOptions,
-    json_rows::{JsonTable, NewKey, new_keys},
+    job::locked,
+    json_rows::{JsonTable, new_columns},
 };
 use crate::{
     Action, Batch, Block, Composite, Handle, Nothing,
-    db::{Connection, DecimalShape, NewType, Pool, Target, lost_race},
+    columns::Source,
+    db::{Connection, Pool, Target, lost_race},
     read::ReadOptions,
 };
 use anyhow::{Context, Result};
 use serde::Serialize;
 use std::{
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
@@ -30,7 +32,7 @@ pub fn insert<T: Serialize + Send + 'static>(
     table: &str,
 ) -> impl Block<Handle = Handle<T, Nothing>> + use<T> {
     let sink = Sink {
-        pool: Pool::new(target.server.clone()),
+        pool: Pool::new(target.server.clone(), 1),
         table: table.to_owned(),
         target,
         prepared: Mutex::default(),
@@ -57,29 +59,22 @@ impl Sink {
         let table = self.prepare(json)?;
         let rows = table.rows_of(json)?;
         self.pool.with(&self.target.database, |connection| {
-            connection.in_transaction(|connection| rows.insert(connection))
+            connection.in_transaction(|connection| table.insert(&rows, connection))
         })
     }
 
     fn prepare(&self, first_batch: &str) -> Result<Arc<JsonTable>> {
-        let mut prepared = self.prepared.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut prepared = locked(&self.prepared);
         if let Some(prepared) = &*prepared {
             return Ok(prepared.clone());
         }
         let server = &*self.target.server;
         let name = server.parse_table_name(&self.table);
-        let column = |key: NewKey| {
-            let of_type = match key.of_type {
-                // Such a field is a float, and later items may hold any.
-                Some(NewType::Decimal(DecimalShape { fits_a_float: true, .. })) => NewType::Float,
-                of_type => of_type.unwrap_or(NewType::Text),
-            };
-            server.column_for(&key.column(of_type))
-        };
         let find_or_create = |connection: &mut dyn Connection| {
             if connection.schema(&name)?.is_none() {
-                let columns: Vec<_> =
-                    new_keys(first_batch, &[], server.traits())?.into_iter().map(column).collect();
+                let columns = new_columns(first_batch, &[], server.traits(), Source::Structs)?;
+                let columns =
+                    Vec::from_iter(columns.iter().map(|(column, _)| server.column_for(column)));
                 connection
                     .execute(&server.create_table(&name, &columns, &[]))
                     .map_err(lost_race)?;
@@ -91,7 +86,7 @@ impl Sink {
             schema,
             LoadOptions::default(),
             ReadOptions::default(),
-            server.traits(),
+            self.target.server.clone(),
         )?;
         Ok(prepared.insert(Arc::new(table)).clone())
     }

@@ -1,6 +1,7 @@
 //! Reading a column's numbers and dates, and noting their clues.
 
-use super::{Cell, Clue, Clues, Spelling, Table, clues::MARKS};
+use super::{Clue, Clues, clues::MARKS};
+use crate::read::{Cell, Spelling, Table};
 use crate::value::{
     DateFormat, DateOrder, Decimal, Mark, Marks, Moment, Plain, WrittenDate, WrittenNumber,
 };

@@ -1,7 +1,23 @@
 //! What the spellings of a column's values say about it.
 
-use super::{Cell, Part, Place, ReadError, Table};
-use crate::value::{DateOrder, Mark, Marks};
+use crate::{
+    Problem, Remedy,
+    read::{Cell, Part, Place, ReadError, Table},
+    value::{DateOrder, Mark, Marks},
+};
+
+/// How a column's values with two readings are read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Convention {
+    pub mark: Mark,
+    pub order: DateOrder,
+}
+
+impl Default for Convention {
+    fn default() -> Self {
+        Self { mark: Mark::Point, order: DateOrder::DayFirst }
+    }
+}
 
 /// Something that one value shows about its column.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,6 +96,24 @@ impl Clues {
         }
     }
 
+    /// Whether some value has two readings.
+    pub fn are_doubtful(&self) -> bool {
+        self.marks().are_doubtful() || self.has(Clue::DoubtfulDate)
+    }
+
+    /// Equal for those that have the same clues.
+    pub fn bits(&self) -> u32 {
+        self.seen
+    }
+
+    /// Takes one clue for another, and gives whether it was there.
+    pub fn overlook(&mut self, clue: Clue, instead: Clue) -> bool {
+        let has_it = self.has(clue);
+        self.firsts.retain(|(other, ..)| *other != clue);
+        self.seen = self.seen & !(1 << clue as u32) | u32::from(has_it) << instead as u32;
+        has_it
+    }
+
     /// Forgets that some value was of another kind.
     pub fn overlook_text(&mut self) {
         self.firsts.retain(|(clue, ..)| !matches!(clue, Clue::NotANumber | Clue::NotADate));
@@ -91,7 +125,7 @@ impl Clues {
         &self,
         clues: &[Clue],
         column: &str,
-        problem: impl Into<String>,
+        problem: impl Into<Problem>,
     ) -> Option<ReadError> {
         let (_, place, value) = self.firsts.iter().find(|(clue, ..)| clues.contains(clue))?;
         Some(ReadError::of_cell(place.clone(), column, value, problem))
@@ -117,12 +151,13 @@ impl Clues {
 
     /// The column's decimal mark, or why its values do not settle that.
     pub fn settle_mark(&self, column: &str) -> Result<Mark, ReadError> {
-        let doubt = "has a comma that may group digits or mark decimals: pass --decimal point or --decimal comma";
+        let doubt = Remedy::Decimal.helps("has a comma that may group digits or mark decimals");
         let error = || {
             self.contradiction([Clue::Point, Clue::Comma], column, "decimal mark")
                 .or_else(|| self.blame(&[Clue::DoubtfulComma], column, doubt))
         };
-        let suspicion = "has a point that may group digits, since other columns have decimal commas: pass --decimal comma or --decimal point";
+        let suspicion = Remedy::Decimal
+            .helps("has a point that may group digits, since other columns have decimal commas");
         match self.marks().settle() {
             Some(Mark::Point) if self.has(Clue::PointAmidCommas) && !self.has(Clue::Point) => {
                 self.blame(&[Clue::DoubtfulPoint], column, suspicion).map_or(Ok(Mark::Point), Err)
@@ -134,8 +169,7 @@ impl Clues {
 
     /// The order of day and month in the column, or why its values do not settle that.
     pub fn settle_order(&self, column: &str) -> Result<DateOrder, ReadError> {
-        let doubt =
-            "may have the day or the month first: pass --date-format dmy or --date-format mdy";
+        let doubt = Remedy::DateFormat.helps("may have the day or the month first");
         let error = match (self.has(Clue::DayFirst), self.has(Clue::MonthFirst)) {
             (false, true) => return Ok(DateOrder::MonthFirst),
             (false, false) => self.blame(&[Clue::DoubtfulDate], column, doubt),

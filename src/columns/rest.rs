@@ -3,7 +3,7 @@
 use crate::read::{Cell, Table};
 
 /// The unmapped columns, each with the markup that comes before its value.
-pub(super) struct Rest {
+pub(crate) struct Rest {
     is_xml: bool,
     /// `None` for a name that XML cannot hold.
     fields: Vec<(usize, Option<String>)>,

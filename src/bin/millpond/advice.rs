@@ -1,0 +1,56 @@
+//! The flags that would help with an error.
+
+use anyhow::Error;
+use millpond::{
+    Problem, Remedy,
+    load::{BadRow, UnclearFile},
+    read::ReadError,
+};
+
+/// An error's message, and what to pass.
+pub fn with_advice(error: &Error) -> String {
+    let of_a_row = error.downcast_ref().map(|BadRow(error)| error).or(error.downcast_ref());
+    let remedies = match (of_a_row, error.downcast_ref()) {
+        (Some(ReadError { remedies, .. }), _) | (_, Some(Problem { remedies, .. })) => {
+            &remedies[..]
+        }
+        _ => error.downcast_ref().map_or_default(UnclearFile::remedies),
+    };
+    remedies.iter().fold(format!("{error:#}"), |text, &remedy| text + "; " + wording(remedy))
+}
+
+fn wording(remedy: Remedy) -> &'static str {
+    match remedy {
+        Remedy::Encoding => {
+            "pass its encoding, such as --encoding windows-1252 or --encoding utf-16le"
+        }
+        Remedy::Escape => "if quotes are written \\\", pass --escape",
+        Remedy::Layout => "if it is the header that was misread, set --delimiter or --skip",
+        Remedy::HeaderNames => "see --header-names",
+        Remedy::TotalsRow => "pass --totals-row skip, or --totals-row keep if it is data",
+        Remedy::Decimal => "pass --decimal point or --decimal comma",
+        Remedy::DateFormat => "pass --date-format dmy, --date-format mdy or a pattern",
+        Remedy::Null => "if it stands for NULL, name it with --null",
+        Remedy::Filter => "see --where",
+        Remedy::Table => "name the table with --table",
+        Remedy::Ddl => "see --ddl",
+        Remedy::Map => "use --map",
+        Remedy::Place => "use --map, --ignore, --rest-xml or --rest-json",
+        Remedy::RestJson => "--rest-json takes any character",
+        Remedy::Key => "--mode upsert and --key go together",
+        Remedy::FileNameColumn => "pass --file-name-column",
+        Remedy::PartitionBy => "see --partition-by",
+        Remedy::NullPartition => "name that partition with --null-partition",
+        Remedy::Sizes => "see --batch-size, --parallelism and --memory",
+        Remedy::Rejects => "--rejects FILE sets bad rows aside",
+        Remedy::OtherRejects => "give --rejects another file",
+        Remedy::MaxErrors => "that is more bad rows than --max-errors allows",
+        Remedy::Again => {
+            "for a correction use --mode upsert or --mode replace-files, and to add all of its rows beside those, load it alone with --again"
+        }
+        Remedy::AllowOverlap => "if such files are always new, pass --allow-overlap",
+        Remedy::CreateDatabases => "--create-databases creates it, and Azure bills each one",
+        Remedy::FireTriggers => "pass --fire-triggers, or disable it",
+        Remedy::NoTableLock => "leave out --table-lock",
+    }
+}

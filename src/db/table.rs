@@ -1,0 +1,192 @@
+//! What the jobs do to a user's table, in SQL that every database takes.
+
+use super::{
+    Column, Connection, Insert, Kind, Referrer, Row, Rows, RowsWriter, Schema, Server, TableName,
+};
+use anyhow::Result;
+use indexmap::IndexMap;
+use std::collections::HashMap;
+
+/// Within every database's limit on a statement's parameters.
+const VALUES_AT_ONCE: usize = 500;
+
+/// Rows are sorted by shape in stretches of this many bytes.
+const SORTED_AT_ONCE: usize = 4 << 20;
+
+/// A delete that was not made, since a foreign key would have carried it to other rows.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error(
+    "rows of {referrer:?} refer to rows that would be deleted from {table:?}, and their foreign key would delete or change them too: an upsert keeps them"
+)]
+#[non_exhaustive]
+pub struct WouldCascade {
+    /// The table to delete from.
+    pub table: String,
+    /// The table that has the foreign key.
+    pub referrer: String,
+}
+
+/// A table, and a connection to its database.
+pub(crate) struct Table<'a> {
+    pub server: &'a dyn Server,
+    pub connection: &'a mut dyn Connection,
+    pub schema: &'a Schema,
+}
+
+impl Table<'_> {
+    fn name(&self) -> String {
+        self.server.quote_table(&self.schema.table)
+    }
+
+    fn finds_any(&mut self, from: &str, parameters: &[&str]) -> Result<bool> {
+        let sql = format!("SELECT 'found' WHERE EXISTS (SELECT 1 FROM {from})");
+        Ok(!self.connection.query(&sql, parameters)?.is_empty())
+    }
+
+    pub fn is_empty(&mut self) -> Result<bool> {
+        Ok(!self.finds_any(&self.name(), &[])?)
+    }
+
+    pub fn check_deferred(&mut self) -> Result<()> {
+        self.connection.check_deferred(&self.schema.table)
+    }
+
+    /// Gives each different value of a column, as text.
+    pub fn for_each_value(
+        &mut self,
+        column: &str,
+        mut visit: impl FnMut(&str) -> Result<()>,
+    ) -> Result<()> {
+        let (column, text) = (self.server.quote(column), self.server.traits().text_type);
+        let sql = format!(
+            "SELECT DISTINCT CAST({column} AS {text}) FROM {} WHERE {column} IS NOT NULL",
+            self.name()
+        );
+        self.connection.for_each_row(&sql, &[], &mut |row| visit(&row[0]))
+    }
+
+    /// Fails if a row that `condition` picks has a referrer that a delete would reach.
+    fn refuse_cascade(
+        &mut self,
+        referrer: &Referrer,
+        condition: &str,
+        values: &[&str],
+    ) -> Result<()> {
+        let quote = |name: &String| self.server.quote(name);
+        let pairs = referrer.columns.iter();
+        let pairs =
+            pairs.map(|(own, other)| format!("child.{} = parent.{}", quote(own), quote(other)));
+        let (child, pairs) =
+            (self.server.quote_table(&referrer.table), Vec::from_iter(pairs).join(" AND "));
+        let from = format!("{child} AS child JOIN {} AS parent ON {pairs}{condition}", self.name());
+        let (table, referrer) = (self.schema.table.name.clone(), referrer.table.name.clone());
+        if self.finds_any(&from, values)? {
+            Err(WouldCascade { table, referrer }.into())
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Empties it, inside a transaction.
+    pub fn delete_all(&mut self) -> Result<()> {
+        let Schema { table, referrers, .. } = self.schema;
+        for referrer in referrers.iter().filter(|it| it.cascades && it.table != *table) {
+            self.refuse_cascade(referrer, "", &[])?;
+        }
+        self.connection.execute(&format!("DELETE FROM {}", self.name()))
+    }
+
+    /// Deletes the rows that have any of these values in a column, inside a transaction.
+    pub fn delete_where(&mut self, column: &Column, values: &[&str]) -> Result<()> {
+        let (traits, name) = (self.server.traits(), self.server.quote(&column.name));
+        let needs_cast = !traits.is_loosely_typed && !matches!(column.kind, Kind::Text(None));
+        let value = |index: usize| match format!("{}{}", traits.parameter_prefix, index + 1) {
+            parameter if needs_cast => format!("CAST({parameter} AS {})", column.declared),
+            parameter => parameter,
+        };
+        for values in values.chunks(VALUES_AT_ONCE) {
+            let list = Vec::from_fn(values.len(), value).join(", ");
+            for referrer in self.schema.referrers.iter().filter(|it| it.cascades) {
+                let mut condition = format!(" WHERE parent.{name} IN ({list})");
+                if referrer.table == self.schema.table {
+                    condition +=
+                        &format!(" AND (child.{name} IS NULL OR child.{name} NOT IN ({list}))");
+                }
+                self.refuse_cascade(referrer, &condition, values)?;
+            }
+            let sql = format!("DELETE FROM {} WHERE {name} IN ({list})", self.name());
+            self.connection.delete_by_index(&sql, values)?;
+        }
+        Ok(())
+    }
+
+    /// Inserts rows whose shapes are indices into `columns`. With a `key` it is an upsert.
+    ///
+    /// A statement takes rows of one shape. So rows of several are sorted by shape, as far as their
+    /// order cannot matter.
+    pub fn insert(&mut self, columns: &[Column], key: &[String], rows: &Rows) -> Result<()> {
+        let schema = self.schema;
+        let keeps_order = self.server.traits().has_one_writer
+            || schema.referrers.iter().any(|referrer| referrer.table == schema.table);
+        let mut insert = |shape: u32, part: &Rows| {
+            let columns =
+                Vec::from_iter(rows.shapes[shape as usize].iter().map(|&it| &columns[it]));
+            self.connection.insert(Insert { schema, columns: &columns, key, rows: part })
+        };
+        match rows.shapes.len() {
+            _ if rows.is_empty() => return Ok(()),
+            1 => return insert(0, rows),
+            _ => {}
+        }
+        let mut sorted = ByShape::default();
+        rows.for_each(|row| {
+            let would_overtake = match keeps_order {
+                true => !sorted.groups.contains_key(&row.shape),
+                false => {
+                    !key.is_empty()
+                        && sorted.shapes.get(&row.key).is_some_and(|&it| it != row.shape)
+                }
+            };
+            if would_overtake || sorted.memory > SORTED_AT_ONCE {
+                std::mem::take(&mut sorted).drain(&mut insert)?;
+            }
+            Ok(sorted.push(row))
+        })?;
+        sorted.drain(&mut insert)
+    }
+}
+
+#[derive(Default)]
+struct ByShape {
+    groups: IndexMap<u32, RowsWriter>,
+    /// The shape of each key's row.
+    shapes: HashMap<u32, u32>,
+    memory: usize,
+}
+
+impl ByShape {
+    fn push(&mut self, row: Row<'_>) {
+        let group = self.groups.entry(row.shape).or_default();
+        let before = group.memory();
+        group.push(Row { written: &[], ..row });
+        self.memory += group.memory() - before;
+        self.shapes.insert(row.key, row.shape);
+    }
+
+    fn drain(self, mut insert: impl FnMut(u32, &Rows) -> Result<()>) -> Result<()> {
+        self.groups.into_iter().try_for_each(|(shape, rows)| insert(shape, &rows.finish()))
+    }
+}
+
+#[cfg_attr(not(feature = "sync"), expect(dead_code, reason = "only a sync widens a table"))]
+impl dyn Server + '_ {
+    pub(crate) fn add_column(&self, table: &TableName, column: &Column) -> String {
+        let (table, name) = (self.quote_table(table), self.quote(&column.name));
+        format!("ALTER TABLE {table} ADD {name} {} NULL", column.declared)
+    }
+
+    pub(crate) fn create_index(&self, table: &TableName, column: &str) -> String {
+        let name = self.quote(&self.traits().shortened(&format!("{}_by_{column}", table.name)));
+        format!("CREATE INDEX {name} ON {} ({})", self.quote_table(table), self.quote(column))
+    }
+}

@@ -1,0 +1,71 @@
+//! Why a load stops.
+
+use crate::{
+    Remedy,
+    read::{ReadError, copy_of},
+};
+
+/// The row at which a load stopped. No row after it has been committed, and unless the mode replaces
+/// rows, every row before it has.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct BadRow(pub ReadError);
+
+/// A file of which the record cannot say whether it is new. Nothing has been loaded.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{file} {doubt}")]
+#[non_exhaustive]
+pub struct UnclearFile {
+    /// Its path as it was given.
+    pub file: String,
+    /// What is unclear.
+    pub doubt: Doubt,
+}
+
+/// What is unclear about a file.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Doubt {
+    /// It may be a copy of the file at this path.
+    #[error("has exactly the rows of {0}: if it is a copy, leave it out")]
+    SameRows(String),
+    /// It may be a correction of a loaded file.
+    #[error("has changed since it was loaded, and shares rows with what the table has")]
+    Overlap,
+    /// It may be a correction of a half-loaded file.
+    #[error(
+        "is half loaded, and has changed inside the part that is in the table: undo the change, or empty the table"
+    )]
+    ChangedInside,
+    /// This row, from 1, has grown since it was loaded.
+    #[error(
+        "was loaded while its row {0} was only half written: mend that row in the table, and move the rest into a new file"
+    )]
+    HalfWrittenRow(u64),
+    /// Its rows cannot be told from those of the file at this path.
+    #[error(
+        "has the name of {0}, and the file-name column cannot tell their rows apart: rename it, or delete those rows yourself"
+    )]
+    SameName(String),
+}
+
+impl UnclearFile {
+    /// The options that would settle it.
+    pub fn remedies(&self) -> &'static [Remedy] {
+        match self.doubt {
+            Doubt::SameRows(_) => &[Remedy::AllowOverlap],
+            Doubt::Overlap => &[Remedy::Again, Remedy::AllowOverlap],
+            Doubt::ChangedInside | Doubt::HalfWrittenRow(_) => &[Remedy::Again],
+            Doubt::SameName(_) => &[],
+        }
+    }
+}
+
+/// An error as the user should see it, who never gave the blocks their names.
+pub(super) fn plain(error: anyhow::Error) -> anyhow::Error {
+    let error = match error.downcast_ref().and_then(crate::Error::cause) {
+        Some(cause) => copy_of(cause),
+        None => error,
+    };
+    error.downcast().map_or_else(|other| other, |unreadable| BadRow(unreadable).into())
+}

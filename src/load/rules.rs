@@ -1,0 +1,291 @@
+//! How rows are converted: the table's columns, and how the files' map to them.
+
+use super::{
+    LoadOptions, Mode,
+    job::{Report, locked},
+    mapping::{Feed, Mapping},
+    survey::{Depth, Survey, Surveyor, Topic},
+};
+use crate::{
+    Problem, Remedy,
+    columns::Convention,
+    db::{Column, Kind, NewColumn, NewType, Schema, Server},
+    read::{FileInfo, ForColumn, ReadOptions, Spelling, Table, copy_of, name_key, no_such_column},
+};
+use anyhow::{Result, bail, ensure};
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    sync::{Arc, Mutex, OnceLock},
+};
+
+const MOST_MAPPINGS: usize = 256;
+
+pub(super) struct Rules {
+    pub options: LoadOptions,
+    pub reading: ReadOptions,
+    pub server: Arc<dyn Server>,
+    pub columns: Vec<Column>,
+    /// For an upsert, by the table's own names.
+    pub key: Vec<String>,
+    /// The keys of all JSON files, which stand in for a header. `None` takes each table's own.
+    pub json_keys: Option<Arc<[String]>>,
+    /// Records in memory have no file to look further in.
+    spellings: Option<Spellings>,
+    mappings: Mutex<HashMap<Arc<[String]>, Arc<Mapping>>>,
+}
+
+/// Where to learn how a file's values with two readings are read.
+struct Spellings {
+    /// The plan's survey, which may not have looked.
+    first: Survey,
+    /// One of every value in the columns of numbers and dates, made only if it is needed.
+    thorough: OnceLock<Result<Survey>>,
+    surveyor: Surveyor,
+    /// The headers that go into other columns.
+    untyped: Arc<HashSet<String>>,
+}
+
+impl Spellings {
+    /// Blocks while the files are read.
+    fn thorough(&self) -> Result<&Survey> {
+        let untyped = self.untyped.clone();
+        let focus = move |name: &str| {
+            if untyped.contains(&name_key(name)) { Depth::Skip } else { Depth::Thorough }
+        };
+        let survey =
+            || tokio::runtime::Handle::current().block_on(self.surveyor.survey(Arc::new(focus)));
+        self.thorough.get_or_init(survey).as_ref().map_err(|error| match error.downcast_ref() {
+            Some(super::BadRow(error)) => error.clone().into(),
+            None => copy_of(error),
+        })
+    }
+}
+
+impl Rules {
+    pub fn new(
+        columns: Vec<Column>,
+        options: LoadOptions,
+        reading: ReadOptions,
+        server: Arc<dyn Server>,
+    ) -> Result<Self> {
+        let own_name = |key: &String| {
+            let wanted = name_key(options.column_name(key).unwrap_or(key));
+            let column = columns.iter().find(|column| name_key(&column.name) == wanted);
+            let missing = || {
+                format!(
+                    "for the key, {}",
+                    no_such_column(key, columns.iter().map(|column| &column.name))
+                )
+            };
+            column.map(|column| column.name.clone()).ok_or_else(|| Problem::from(missing()))
+        };
+        let key = options.key.iter().map(own_name).collect::<Result<_, _>>()?;
+        Ok(Self {
+            options,
+            reading,
+            server,
+            columns,
+            key,
+            json_keys: None,
+            spellings: None,
+            mappings: Mutex::default(),
+        })
+    }
+
+    pub fn learn_spellings_from(
+        &mut self,
+        first: Survey,
+        surveyor: Surveyor,
+        headers: &[(Arc<[String]>, Arc<FileInfo>)],
+    ) {
+        let mut untyped: HashSet<_> =
+            headers.iter().flat_map(|(names, _)| names.iter()).map(|name| name_key(name)).collect();
+        for mapping in headers.iter().filter_map(|(names, _)| self.mapping_of(names).ok()) {
+            for (column, feed) in &mapping.feeds {
+                if let (Feed::Header(header), false) =
+                    (feed, matches!(self.columns[*column].kind, Kind::Text(_)))
+                {
+                    untyped.remove(&name_key(header));
+                }
+            }
+        }
+        self.spellings = Some(Spellings {
+            first,
+            thorough: OnceLock::new(),
+            surveyor,
+            untyped: Arc::new(untyped),
+        });
+    }
+
+    pub fn settle_spellings(&self) -> Result<()> {
+        self.spellings.iter().try_for_each(|spellings| spellings.thorough().map(drop))
+    }
+
+    /// How a file's doubtful values in a column are read. It may block, to read the files.
+    pub fn convention(&self, file: usize, column: &str, topic: Topic) -> Result<Convention> {
+        let Some(spellings) = &self.spellings else {
+            let text = format!(
+                "in the field {column:?}, a string such as \"1,234\" or \"03/04/2023\" has two readings"
+            );
+            bail!(Problem { text, remedies: vec![Remedy::Decimal, Remedy::DateFormat] });
+        };
+        let survey = if spellings.first.has_read(column, topic) {
+            &spellings.first
+        } else {
+            spellings.thorough()?
+        };
+        Ok(survey.convention(file, column, topic)?)
+    }
+
+    /// The options for a column of the records. Those for reading end at a step.
+    pub fn spelling(&self, column: &str) -> Spelling {
+        if self.options.step.is_some() {
+            Spelling::default()
+        } else {
+            self.reading.spelling(column)
+        }
+    }
+
+    /// Whether it is not the same for a record to lack a column as to have NULL there.
+    pub fn may_omit(&self, column: &Column) -> bool {
+        if self.key.is_empty() { column.has_default } else { !self.key.contains(&column.name) }
+    }
+
+    /// The column by which a file's rows are replaced, if they are.
+    pub fn file_name_column(&self) -> Option<&Column> {
+        let name = self
+            .options
+            .file_name_column
+            .as_ref()
+            .filter(|_| self.options.mode == Mode::ReplaceFiles)?;
+        let mut columns = self.columns.iter();
+        columns
+            .clone()
+            .find(|it| it.name == *name)
+            .or_else(|| columns.find(|it| name_key(&it.name) == name_key(name)))
+    }
+
+    pub fn mapping_for(&self, table: &Table<'_>) -> Result<Arc<Mapping>> {
+        let Some(keys) = self.json_keys.as_ref().filter(|_| table.is_json()) else {
+            return self.mapping_of(&table.columns().into());
+        };
+        let known: BTreeSet<_> = keys.iter().map(|key| name_key(key)).collect();
+        ensure!(
+            table.columns().iter().all(|key| known.contains(&name_key(key))),
+            "it has changed while it was being read"
+        );
+        self.mapping_of(keys)
+    }
+
+    pub fn mapping_of(&self, headers: &Arc<[String]>) -> Result<Arc<Mapping>> {
+        let mut mappings = locked(&self.mappings);
+        if let Some(mapping) = mappings.get(headers) {
+            return Ok(mapping.clone());
+        }
+        let is_missing =
+            |name: &&String| !headers.iter().any(|header| name_key(header) == name_key(name));
+        if let Some(name) = self.options.partition_by.iter().map(|by| &by.column).find(is_missing) {
+            bail!(Remedy::PartitionBy.helps(no_such_column(name, headers.iter())));
+        }
+        let mapping =
+            Arc::new(Mapping::of(headers, &self.columns, &self.options, self.server.traits())?);
+        // Records that lack different keys could make any number of these.
+        if mappings.len() >= MOST_MAPPINGS {
+            mappings.clear();
+        }
+        Ok(mappings.entry(headers.clone()).or_insert(mapping).clone())
+    }
+
+    /// Checks that a partition's table is like the one that the rows are converted for.
+    pub fn check(&self, schema: &Schema) -> Result<()> {
+        for column in &self.columns {
+            // The rows have been checked against one type's limit, which says nothing of another's.
+            let is_alike = |other: &Column| {
+                let has_same_limit =
+                    other.limit.is_none() || column.declared.starts_with(&other.declared);
+                other.name == column.name && other.kind == column.kind && has_same_limit
+            };
+            ensure!(
+                schema.columns.iter().any(is_alike),
+                Problem::from(format!(
+                    "it has no column {:?} of type {}, as the other partitions do",
+                    column.name, column.declared
+                ))
+            );
+        }
+        let sorted = |key: &[String]| key.iter().cloned().collect::<BTreeSet<_>>();
+        let has_key = self.key.is_empty()
+            || schema.unique_keys.iter().any(|key| sorted(key) == sorted(&self.key));
+        ensure!(
+            has_key,
+            Problem::from(format!(
+                "an upsert needs a primary key or a unique index on exactly {:?}: create one",
+                self.key
+            ))
+        );
+        Ok(())
+    }
+}
+
+/// A new table's columns, from the files' values. `report` gets anything about them that may surprise.
+pub(super) fn infer_columns(
+    survey: &Survey,
+    Surveyor { options, files, .. }: &Surveyor,
+    server: &dyn Server,
+    report: &Report,
+) -> Result<Vec<Column>> {
+    let traits = server.traits();
+    let given_type = |names: [&str; 2]| {
+        let own = names.into_iter().find(|name| {
+            options
+                .types
+                .iter()
+                .any(|given| given.column.as_deref().map(name_key) == Some(name_key(name)))
+        });
+        ForColumn::select(&options.types, own.unwrap_or(names[0])).pop().copied()
+    };
+    let is_key = |name: &str| options.key.iter().any(|key| name_key(key) == name_key(name));
+    let mut columns = Vec::new();
+    for (key, (header, profile)) in &survey.columns {
+        let Some(name) = options.column_name(header) else { continue };
+        let (of_type, remark) = match given_type([header, name]) {
+            Some(NewType::Decimal(_)) => (profile.decimal_type(), None),
+            Some(of_type) => (of_type, None),
+            None => {
+                let spelling = options
+                    .step
+                    .as_ref()
+                    .map_or_else(|| files.options.spelling(header), |_| Spelling::default());
+                let profile = if survey.is_settled(key) {
+                    profile.of_files_that_differ()
+                } else {
+                    profile.clone()
+                };
+                profile.decide(header, &spelling, traits.second_decimals)?
+            }
+        };
+        remark.into_iter().for_each(|remark| report.note(remark));
+        let short = traits.shortened(name);
+        if short != name {
+            report.note(format!(
+                "the column {name:?} is called {short:?}, since {} allows {} bytes",
+                traits.name, traits.longest_name
+            ));
+        }
+        columns.push(NewColumn { name: short, of_type, is_key: is_key(header) || is_key(name) });
+    }
+    columns.extend(options.special_columns().map(|(name, feed)| {
+        let of_type = [(Feed::RestXml, NewType::Xml), (Feed::RestJson, NewType::Json)]
+            .into_iter()
+            .find(|(known, _)| *known == feed);
+        NewColumn {
+            name: name.clone(),
+            of_type: of_type.map_or(NewType::Text, |(_, of_type)| of_type),
+            is_key: is_key(name),
+        }
+    }));
+    // Files may spell one column differently, and have `--map` bring them together.
+    let mut seen = BTreeSet::new();
+    columns.retain(|column| seen.insert(name_key(&column.name)));
+    Ok(columns.iter().map(|column| server.column_for(column)).collect())
+}

@@ -1,0 +1,87 @@
+//! Sending a batch's rows ahead of its turn, in a transaction that is left open for the commit.
+//!
+//! This only saves time. A batch that is not sent here, for any reason, is sent when its turn comes.
+
+use super::{
+    Mode,
+    batch::RowBatch,
+    job::{Job, locked},
+};
+use crate::{
+    Stage, Transform, Worker,
+    db::{Transaction, Transient},
+};
+use anyhow::Result;
+use std::{
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::{Duration, Instant},
+};
+
+/// An earlier batch may be waiting for a lock that a later one holds, and the database cannot know that
+/// the later one waits for it. So an open transaction is given up after this long.
+const LEAST_PATIENCE: Duration = Duration::from_secs(2);
+
+#[derive(Clone)]
+pub(super) struct Sent {
+    pub batch: Arc<RowBatch>,
+    transaction: Arc<Mutex<Option<Transaction>>>,
+}
+
+impl Sent {
+    /// The transaction that has the batch's rows, if there is one still.
+    pub fn take_transaction(&self) -> Option<Transaction> {
+        locked(&self.transaction).take()
+    }
+}
+
+pub(super) fn block(
+    job: &Arc<Job>,
+) -> Stage<impl Worker<Input = Arc<RowBatch>, Output = Sent> + use<>> {
+    let (job, writers) = (job.clone(), job.rules.options.writers());
+    let can_overlap =
+        job.rules.options.mode == Mode::Append && !job.rules.server.traits().has_one_writer;
+    // Once batches have got in each other's way, as in a table that refers to itself, later ones will too.
+    let pays = Arc::new(AtomicBool::new(can_overlap && writers > 1));
+    let send = move |batch: Arc<RowBatch>| {
+        let (sent, start) = (Sent { batch, transaction: Arc::default() }, Instant::now());
+        match pays.load(Relaxed).then(|| send_ahead(&job, &sent.batch)) {
+            Some(Ok(Some(transaction))) => {
+                *locked(&sent.transaction) = Some(transaction);
+                let (open, pays) = (Arc::downgrade(&sent.transaction), pays.clone());
+                tokio::spawn(async move {
+                    tokio::time::sleep(LEAST_PATIENCE.max(4 * start.elapsed())).await;
+                    open.upgrade()
+                        .and_then(|open| locked(&open).take())
+                        .inspect(|_| pays.store(false, Relaxed));
+                });
+            }
+            Some(Err(error)) if !error.is::<Transient>() => pays.store(false, Relaxed),
+            _ => {}
+        }
+        Ok(sent)
+    };
+    let writers = if can_overlap { writers } else { 1 };
+    Transform::new(send).blocking().parallelism(writers).capacity(writers)
+}
+
+fn send_ahead(job: &Job, batch: &RowBatch) -> Result<Option<Transaction>> {
+    let sites = job.tables.sites(&batch.shares);
+    let ([site], true) = (&sites[..], batch.shares.iter().all(|share| share.bad_rows.is_empty()))
+    else {
+        return Ok(None);
+    };
+    let mut transaction = job.tables.begin(site, &job.rules)?;
+    for share in &site.shares {
+        transaction.run(|connection| {
+            job.tables.open(&share.partition, connection).insert(
+                &job.rules.columns,
+                &[],
+                &share.rows,
+            )
+        })?;
+    }
+    Ok(Some(transaction))
+}

@@ -1,0 +1,84 @@
+//! What is wrong, and which option would help. The library never says how an option is typed.
+
+/// Something that is wrong with a job's input or its options.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{text}")]
+pub struct Problem {
+    /// What is wrong.
+    pub text: String,
+    /// The options that would help, if any would.
+    pub remedies: Vec<Remedy>,
+}
+
+impl<T: Into<String>> From<T> for Problem {
+    fn from(text: T) -> Self {
+        Self { text: text.into(), remedies: Vec::new() }
+    }
+}
+
+/// A change to a job's options that would get it past a [`Problem`]. Each names fields of
+/// `ReadOptions`, `LoadOptions`, `TargetOptions` or `Query`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Remedy {
+    /// Set `encoding`.
+    Encoding,
+    /// Set `escape`.
+    Escape,
+    /// Set `delimiter` or `skip`.
+    Layout,
+    /// Change `header_names`.
+    HeaderNames,
+    /// Set `totals_row`.
+    TotalsRow,
+    /// Set `decimal`.
+    Decimal,
+    /// Set `date_format`.
+    DateFormat,
+    /// Add the value to `null`.
+    Null,
+    /// Change `filters`.
+    Filter,
+    /// Set `table`.
+    Table,
+    /// Change `ddl`.
+    Ddl,
+    /// Add to `map`.
+    Map,
+    /// Add to `map` or `ignore`, or set `rest_xml` or `rest_json`.
+    Place,
+    /// Set `rest_json` in place of `rest_xml`.
+    RestJson,
+    /// Set `mode` and `key` together.
+    Key,
+    /// Set `file_name_column`.
+    FileNameColumn,
+    /// Change `partition_by`.
+    PartitionBy,
+    /// Set `null_partition`.
+    NullPartition,
+    /// Change `batch_size`, `parallelism` or `memory`.
+    Sizes,
+    /// Set `rejects`.
+    Rejects,
+    /// Name another file in `rejects`.
+    OtherRejects,
+    /// Raise `max_errors`.
+    MaxErrors,
+    /// Set `again`, or a `mode` that takes corrections.
+    Again,
+    /// Set `allow_overlap`.
+    AllowOverlap,
+    /// Set `create_databases`.
+    CreateDatabases,
+    /// Set `fire_triggers`.
+    FireTriggers,
+    /// Leave `table_lock` off.
+    NoTableLock,
+}
+
+impl Remedy {
+    /// A problem that this would help with.
+    pub(crate) fn helps(self, text: impl Into<String>) -> Problem {
+        Problem { text: text.into(), remedies: vec![self] }
+    }
+}

@@ -1,0 +1,168 @@
+//! How much of each file a table has.
+
+use super::{DAMAGED, FILE, Record, entry_of, parse};
+use crate::{
+    db::{Among, Entry},
+    read::{FileInfo, name_key},
+};
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+use std::{fs::Metadata, ops::Range, time::UNIX_EPOCH};
+
+/// How many of a file's smallest row hashes are kept.
+const SMALLEST_KEPT: usize = 16;
+
+/// A file's first rows, and the hash of those and its header.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Prefix {
+    pub rows: u64,
+    pub hash: u64,
+}
+
+impl Prefix {
+    /// The same with one more row.
+    #[inline]
+    pub fn and(self, row_hash: u64) -> Self {
+        let hash = (self.hash.rotate_left(29) ^ row_hash).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+        Self { rows: self.rows + 1, hash }
+    }
+}
+
+/// What is noted of a file as its rows go by.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Fingerprint {
+    pub prefix: Prefix,
+    /// In order.
+    smallest: Vec<u64>,
+    last: u64,
+    /// The length of its last row, if no line end follows that.
+    pub open_row: Option<u32>,
+}
+
+impl Fingerprint {
+    pub fn of_header(file: &FileInfo) -> Self {
+        let names = Vec::from_iter(file.columns.iter().map(|name| name_key(name))).join("\n");
+        let prefix = Prefix { rows: 0, hash: xxhash_rust::xxh3::xxh3_64(names.as_bytes()) };
+        Self { prefix, ..Self::default() }
+    }
+
+    #[inline]
+    pub fn add(&mut self, row_hash: u64) {
+        (self.prefix, self.last) = (self.prefix.and(row_hash), row_hash);
+        if self.smallest.get(SMALLEST_KEPT - 1).is_none_or(|&largest| row_hash < largest)
+            && let Err(place) = self.smallest.binary_search(&row_hash)
+        {
+            self.smallest.insert(place, row_hash);
+            self.smallest.truncate(SMALLEST_KEPT);
+        }
+    }
+}
+
+/// A file's size, and its time of change in nanoseconds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Stamp(u64, u64);
+
+impl Stamp {
+    /// A file that has only just changed has none, since it could change again within the same tick.
+    pub fn of(file: &Metadata) -> Option<Self> {
+        const COARSEST_TICK: u64 = 2;
+        let changed = file.modified().ok()?;
+        let since_1970 = changed.duration_since(UNIX_EPOCH).ok()?;
+        (changed.elapsed().ok()?.as_secs() >= COARSEST_TICK)
+            .then(|| Self(file.len(), since_1970.as_nanos() as u64))
+    }
+}
+
+/// What became of some rows.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Tally {
+    pub loaded: u64,
+    pub rejected: u64,
+}
+
+impl std::ops::AddAssign for Tally {
+    fn add_assign(&mut self, more: Self) {
+        (self.loaded, self.rejected) = (self.loaded + more.loaded, self.rejected + more.rejected);
+    }
+}
+
+/// One file, as one table has it. There may be a hundred thousand, so it is kept small.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct LoadedFile {
+    /// The same in each of the file's partitions.
+    #[serde(skip)]
+    pub id: u64,
+    /// Where it was last seen. For a stream, and from format 1, it is only a name.
+    pub path: Box<str>,
+    pub is_from_format_1: bool,
+    /// Other names that its rows were loaded under.
+    pub earlier_names: Box<[Box<str>]>,
+    pub stamp: Option<Stamp>,
+    /// The table has all of its own rows before this.
+    pub mark: Prefix,
+    /// Rows before the mark that it lacks after all. Only format 1 committed out of order.
+    pub gaps: Box<[Range<u64>]>,
+    /// Once the mark is the file's end, the number of its partitions, or 0 if that is not known.
+    pub partitions: Option<u32>,
+    /// Whether the file's rows that have no partition, being bad, are passed by this table's mark.
+    pub has_bad_rows: bool,
+    pub tally: Tally,
+    /// The hashes of a few rows, by which an overlap is seen.
+    pub sample: Box<[u64]>,
+    pub open_row: Option<u32>,
+    /// The claim's `again` when it was begun.
+    pub again: Option<u64>,
+}
+
+impl LoadedFile {
+    /// Whether a commit has passed a row, counted from 0.
+    #[inline]
+    pub fn has_passed(&self, row: u64) -> bool {
+        let gap = self.gaps.get(self.gaps.partition_point(|gap| gap.end <= row));
+        row < self.mark.rows && gap.is_none_or(|gap| row < gap.start)
+    }
+
+    /// Notes that the table now has all of its rows as far as the file has been read.
+    pub fn advance(&mut self, read: &Fingerprint) {
+        let rows = read.prefix.rows;
+        let left = self.gaps.iter().filter(|gap| gap.end > rows);
+        self.gaps = left.map(|gap| gap.start.max(rows)..gap.end).collect();
+        if rows >= self.mark.rows {
+            let last = Some(read.last).filter(|last| !read.smallest.contains(last));
+            self.sample = read.smallest.iter().copied().chain(last).collect();
+            (self.mark, self.open_row, self.is_from_format_1) = (read.prefix, read.open_row, false);
+        }
+    }
+}
+
+fn name_of(id: u64) -> String {
+    format!("{id:016x}")
+}
+
+impl Record<'_> {
+    /// The files of a table that has a claim.
+    pub fn for_each_file(&mut self, mut visit: impl FnMut(LoadedFile)) -> Result<()> {
+        self.0.for_each(FILE, Among::All, |entry| {
+            let id = u64::from_str_radix(&entry.name, 16).context(DAMAGED)?;
+            Ok(visit(LoadedFile { id, ..parse(&entry.detail)? }))
+        })
+    }
+
+    pub fn put_files(&mut self, files: &[LoadedFile]) -> Result<()> {
+        let entry = |file: &LoadedFile| {
+            Ok(Entry { rows: file.tally.loaded.to_string(), ..entry_of(&name_of(file.id), file)? })
+        };
+        files.chunks(1000).try_for_each(|files| {
+            self.0.put(FILE, &files.iter().map(entry).collect::<Result<Vec<_>>>()?)
+        })
+    }
+
+    pub fn forget_files(&mut self, ids: impl Iterator<Item = u64>) -> Result<()> {
+        let names = Vec::from_iter(ids.map(name_of));
+        self.0.remove(FILE, &Vec::from_iter(names.iter().map(String::as_str)))
+    }
+
+    pub fn forget_all_files(&mut self) -> Result<()> {
+        self.0.clear(FILE, Among::All)
+    }
+}

@@ -1,0 +1,166 @@
+//! The record that `load` and `sync` keep beside each table: who owns it, and how far they have come.
+//!
+//! 1. A run [takes](Record::take) the table's claim, and each of its transactions [holds](Record::hold)
+//!    it. So a run that has lost its claim commits nothing more, whatever has become of any lock.
+//! 2. Progress is written in the transaction that makes it.
+//!
+//! It is stored data. `docs/record.md` describes its format, and any change to that needs a new
+//! [`FORMAT`] and a migration.
+
+#[cfg(feature = "sync")]
+mod accounts;
+mod files;
+mod format_1;
+
+#[cfg(feature = "sync")]
+pub(crate) use accounts::{Run, Scope, Tried};
+pub(crate) use files::{Fingerprint, LoadedFile, Prefix, Stamp, Tally};
+
+use crate::{
+    columns::Evidence,
+    db::{Among, Connection, Entry, OptionalIndex, RecordTable, Server, TableName},
+};
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use std::{collections::BTreeMap, path::PathBuf};
+
+const FORMAT: u32 = 2;
+
+// The kinds of entry.
+const CLAIM: &str = "claim";
+const FILE: &str = "file";
+const INDEX: &str = "index";
+const RUN: &str = "run";
+const ACCOUNT: &str = "account";
+
+/// Another run has taken the table, so this one has stopped. What it has committed is recorded.
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+#[error("another run has taken over the table: run this one again when that has ended")]
+pub struct ClaimLost;
+
+/// Who may write to a table, and what holds for the table as a whole.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Claim {
+    format: u32,
+    pub owner: String,
+    /// The owner's last batch, from 1. It settles whether a commit that got no answer took effect.
+    pub batch: u64,
+    /// Names a load of files that were loaded before, until it has ended well.
+    pub again: Option<u64>,
+    /// What is being added to rejects files, for rows that no commit has passed yet.
+    pub rejects: Vec<Addition>,
+    /// By the files' names for their columns.
+    pub evidence: BTreeMap<String, Evidence>,
+}
+
+/// Bytes at the end of a rejects file. The file is good as far as `offset`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Addition {
+    pub path: PathBuf,
+    pub offset: u64,
+    pub length: u64,
+    pub hash: u64,
+    /// Of the last bytes before `offset`.
+    pub hash_before: u64,
+}
+
+/// A name for a run, which no other has.
+pub(crate) fn new_owner() -> String {
+    format!("{:016x}", fastrand::u64(..))
+}
+
+/// The record of one table.
+pub(crate) struct Record<'a>(RecordTable<'a>);
+
+impl<'a> Record<'a> {
+    pub fn new(
+        server: &'a dyn Server,
+        connection: &'a mut dyn Connection,
+        table: &'a TableName,
+    ) -> Self {
+        Self(RecordTable { server, connection, table })
+    }
+
+    /// The claim as it stands. A table with none may still have a record of format 1.
+    pub fn claim(&mut self) -> Result<Option<Claim>> {
+        let entry = if self.0.exists()? { self.0.get(CLAIM, "")? } else { None };
+        entry.as_ref().map(read_claim).transpose()
+    }
+
+    /// Claims the table, inside a transaction, and gives the claim as it was. The first to do so
+    /// creates the record, and moves in that of format 1.
+    pub fn take(&mut self, owner: &str) -> Result<Option<Claim>> {
+        self.0.create()?;
+        let before = self.0.lock(CLAIM, "")?.as_ref().map(read_claim).transpose()?;
+        let mut claim = before.clone().unwrap_or_default();
+        (claim.format, claim.owner, claim.batch) = (FORMAT, owner.to_owned(), 0);
+        match before {
+            Some(_) => self.write(&claim)?,
+            None => self.0.add(CLAIM, &[claim_entry(&claim)?]).and_then(|()| self.migrate())?,
+        }
+        Ok(before)
+    }
+
+    /// Checks the claim, and keeps it until this transaction ends.
+    pub fn hold(&mut self, owner: &str) -> Result<Claim> {
+        let entry = self.0.lock(CLAIM, "")?.filter(|entry| entry.run == owner);
+        read_claim(&entry.ok_or(ClaimLost)?)
+    }
+
+    pub fn write(&mut self, claim: &Claim) -> Result<()> {
+        self.0.put(CLAIM, &[claim_entry(claim)?])
+    }
+
+    /// The indexes that are set aside.
+    pub fn indexes(&mut self) -> Result<Vec<OptionalIndex>> {
+        self.all(INDEX)
+    }
+
+    /// Call it in a transaction, so that no index is ever gone without its record.
+    pub fn set_indexes_aside(&mut self) -> Result<()> {
+        for index in self.0.connection.optional_indexes(self.0.table)? {
+            self.0.put(INDEX, &[entry_of(&index.name, &index)?])?;
+            self.0.connection.execute(&index.set_aside)?;
+        }
+        Ok(())
+    }
+
+    pub fn restore(&mut self, index: &OptionalIndex) -> Result<()> {
+        let restored = self.0.connection.execute(&index.restore);
+        restored.with_context(|| format!("cannot restore the index {:?}", index.name))?;
+        self.0.remove(INDEX, &[&index.name])
+    }
+
+    pub fn forget_indexes(&mut self) -> Result<()> {
+        self.0.clear(INDEX, Among::All)
+    }
+
+    fn all<T: DeserializeOwned>(&mut self, kind: &str) -> Result<Vec<T>> {
+        let mut all = Vec::new();
+        self.0.for_each(kind, Among::All, |entry| Ok(all.push(parse(&entry.detail)?)))?;
+        Ok(all)
+    }
+}
+
+fn entry_of(name: &str, detail: &impl Serialize) -> Result<Entry> {
+    Ok(Entry { name: name.to_owned(), detail: serde_json::to_string(detail)?, ..Entry::default() })
+}
+
+fn claim_entry(claim: &Claim) -> Result<Entry> {
+    Ok(Entry { run: claim.owner.clone(), ..entry_of("", claim)? })
+}
+
+fn read_claim(entry: &Entry) -> Result<Claim> {
+    let format = &parse::<serde_json::Value>(&entry.detail)?["format"];
+    ensure!(
+        *format == FORMAT,
+        "the table's record has format {format}, and this version of millpond reads up to format {FORMAT}"
+    );
+    parse(&entry.detail)
+}
+
+const DAMAGED: &str = "the table's record is damaged";
+
+fn parse<T: DeserializeOwned>(detail: &str) -> Result<T> {
+    serde_json::from_str(detail).context(DAMAGED)
+}

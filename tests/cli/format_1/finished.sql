@@ -1,0 +1,11 @@
+-- Written by 0.1.0: two files, one with a rejected row and one with no last line end.
+INSERT INTO t VALUES (0, '2023-01-15', 'row 0')
+INSERT INTO t VALUES (1, '2023-02-15', 'row 1')
+INSERT INTO t VALUES (2, '2023-03-15', 'row 2')
+INSERT INTO t VALUES (3, '2023-01-15', 'row 3')
+INSERT INTO t VALUES (4, '2023-02-15', 'row 4')
+INSERT INTO t VALUES (10, '2023-02-15', 'row 10')
+INSERT INTO t VALUES (11, '2023-03-15', 'row 11')
+INSERT INTO t VALUES (12, '2023-01-15', 'row 12')
+INSERT INTO millpond_loads VALUES ('t', 't.csv', '18f8d23df1bc7707d204f6e6.0:0', '1', '{"version":"18f8d23df1bc7707d204f6e6.0","run":"18f8d23df1bc7707d204f6e6","first_row":0,"end_row":6,"hash":5595630028848243823,"is_whole":true,"rows":5,"witness":[["id","0"],["label","row 0"]]}')
+INSERT INTO millpond_loads VALUES ('t', 'u.csv', '18f8d23df1bc7707d204f6e6.1:0', '1', '{"version":"18f8d23df1bc7707d204f6e6.1","run":"18f8d23df1bc7707d204f6e6","first_row":0,"end_row":3,"hash":9946264782561274173,"is_whole":true,"rows":3,"witness":[["id","10"],["label","row 10"]]}')

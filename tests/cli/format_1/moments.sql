@@ -1,0 +1,4 @@
+-- Written by 0.1.0: keys in SQLite, as they were spelt.
+INSERT INTO t VALUES ('2024-01-15T10:00', 1)
+INSERT INTO t VALUES ('2024-01-15 11:00:00.500', 2)
+INSERT INTO t VALUES ('2024-01-15T13:00:00+01:00', 3)

@@ -1,0 +1,12 @@
+-- Written by 0.1.0: a partitioned load that a bad row stopped.
+INSERT INTO t202301 VALUES (0, '2023-01-15', 'row 0')
+INSERT INTO t202301 VALUES (3, '2023-01-15', 'row 3')
+INSERT INTO t202301 VALUES (6, '2023-01-15', 'row 6')
+INSERT INTO t202302 VALUES (1, '2023-02-15', 'row 1')
+INSERT INTO t202302 VALUES (4, '2023-02-15', 'row 4')
+INSERT INTO t202303 VALUES (2, '2023-03-15', 'row 2')
+INSERT INTO t202303 VALUES (5, '2023-03-15', 'row 5')
+INSERT INTO millpond_loads VALUES ('t202301', 't.csv', '18f8d23df45c6ab54d54820f.0:0', '1', '{"version":"18f8d23df45c6ab54d54820f.0","run":"18f8d23df45c6ab54d54820f","first_row":0,"end_row":4,"hash":17428678019965971176,"is_whole":false,"rows":2,"witness":[["id","0"],["label","row 0"]]}')
+INSERT INTO millpond_loads VALUES ('t202302', 't.csv', '18f8d23df45c6ab54d54820f.0:1', '1', '{"version":"18f8d23df45c6ab54d54820f.0","run":"18f8d23df45c6ab54d54820f","first_row":1,"end_row":5,"hash":16406041840975394961,"is_whole":false,"rows":2,"witness":[["id","1"],["label","row 1"]]}')
+INSERT INTO millpond_loads VALUES ('t202303', 't.csv', '18f8d23df45c6ab54d54820f.0:2', '1', '{"version":"18f8d23df45c6ab54d54820f.0","run":"18f8d23df45c6ab54d54820f","first_row":2,"end_row":6,"hash":10144722852412485834,"is_whole":false,"rows":2,"witness":[["id","2"],["label","row 2"]]}')
+INSERT INTO millpond_loads VALUES ('t202301', 't.csv', '18f8d23df45c6ab54d54820f.0:6', '1', '{"version":"18f8d23df45c6ab54d54820f.0","run":"18f8d23df45c6ab54d54820f","first_row":6,"end_row":7,"hash":8099565314045774237,"is_whole":false,"rows":1,"witness":[["id","6"],["label","row 6"]]}')

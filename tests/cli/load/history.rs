@@ -1,0 +1,132 @@
+//! What people do to files and tables between two loads.
+
+use super::{database::Database, numbered};
+
+fn deleted_and_changed_rows_reload_nothing(db: Database) {
+    db.write("t.csv", numbered(0..10));
+    db.load("t.csv").ok();
+    db.sql("DELETE FROM t WHERE id < 9");
+    db.sql("UPDATE t SET id = 77");
+    db.load("t.csv").ok();
+    db.has_once_each("t", 1);
+}
+
+fn a_file_may_be_named_twice_compressed_and_renamed(db: Database) {
+    db.write("in/a.csv", numbered(0..10));
+    db.load("in in/a.csv ./in/../in/a.csv --table t").ok();
+    db.compress("in/a.csv");
+    db.load("in --table t").ok();
+    db.rename("in/a.csv.gz", "in/january.csv.gz");
+    let run = db.load("in --table t");
+    assert!(run.stderr.contains("already loaded from another path"), "{}", run.stderr);
+    db.has_once_each("t", 10);
+}
+
+fn a_copy_under_another_name_is_asked_about(db: Database) {
+    db.write("in/a.csv", numbered(0..10));
+    db.write("in/b.csv", numbered(0..10));
+    db.load("in --table t").fails_with(&["b.csv", "exactly the rows of", "a.csv"]);
+    db.load("in/a.csv --table t").ok();
+    db.load("in/b.csv --table t").fails_with(&["exactly the rows of", "--allow-overlap"]);
+    db.has_once_each("t", 10);
+    db.load("in --table named --file-name-column source").ok();
+    assert_eq!(db.sql("SELECT count(*) FROM named"), "20");
+}
+
+fn a_rotated_log_is_loaded_once(db: Database) {
+    db.write("in/app.csv", numbered(0..10));
+    db.load("in --table t").ok();
+    db.write("in/app.1.csv", numbered(0..15));
+    db.write("in/app.csv", numbered(15..20));
+    db.load("in --table t").ok();
+    db.rename("in/app.1.csv", "in/app.2.csv");
+    db.write("in/app.1.csv", numbered(15..22));
+    db.write("in/app.csv", numbered(22..23));
+    db.load("in --table t").ok();
+    db.has_once_each("t", 23);
+}
+
+fn a_file_that_begins_like_another_of_its_name_is_new(db: Database) {
+    db.write("north/t.csv", numbered(0..1));
+    db.write("south/t.csv", numbered(0..2));
+    db.load("north/t.csv").ok();
+    db.load("south/t.csv").ok();
+    assert_eq!(db.sql("SELECT count(*) FROM t"), "3");
+}
+
+fn an_export_that_shares_rows_is_asked_about(db: Database) {
+    db.write("t.csv", numbered(0..500));
+    db.load("t.csv").ok();
+    for ids in [0..499, 100..600, 499..900] {
+        db.write("t.csv", numbered(ids));
+        db.load("t.csv").fails_with(&["shares rows", "--again", "upsert", "replace-files"]);
+    }
+    db.load("t.csv --allow-overlap").ok();
+    db.load("t.csv").ok();
+    assert_eq!(db.sql("SELECT count(*) FROM t"), "901");
+}
+
+fn a_half_written_row_of_any_length_is_never_two(db: Database) {
+    let long = "x".repeat(100_000);
+    db.write("in/a.csv", format!("id,label\n1,{long}"));
+    db.load("in --table t").ok();
+    db.write("in/a.csv", format!("id,label\n1,{long}y\n2,z\n"));
+    db.load("in --table t --allow-overlap").fails_with(&["row 1 was only half written"]);
+    db.rename("in/a.csv", "in/b.csv");
+    db.load("in --table t").fails_with(&["row 1 was only half written"]);
+    db.write("in/b.csv", format!("id,label\n1,{long}\n2,z\n"));
+    db.load("in --table t").ok();
+    db.has_once_each("t", 2);
+}
+
+fn an_old_file_with_its_size_and_time_is_not_read(db: Database) {
+    for (text, partitions) in [
+        (numbered(0..9), "--table t"),
+        (numbered(0..9), "--table p{partition} --partition-by day:month"),
+    ] {
+        db.write_long_ago("t.csv", &text);
+        db.load(&format!("t.csv {partitions}")).ok();
+        db.write_long_ago("t.csv", &"\0".repeat(text.len()));
+        assert!(db.load(&format!("t.csv {partitions}")).ok().contains("9 already loaded"));
+    }
+}
+
+fn a_failed_load_of_files_again_carries_on(db: Database) {
+    db.write("in/a.csv", numbered(0..3));
+    db.write("in/b.csv", numbered(3..6));
+    db.load("in --table t").ok();
+    db.write("in/b.csv", numbered(3..5) + "bad,,\n");
+    db.load("in --table t --again").fails_with(&["bad"]);
+    db.write("in/b.csv", numbered(3..6));
+    for total in ["12", "18"] {
+        db.load("in --table t --again").ok();
+        assert_eq!(db.sql("SELECT count(*) FROM t"), total);
+    }
+}
+
+fn a_failed_pipe_does_not_block_the_next(db: Database) {
+    db.sql("CREATE TABLE t (id integer, day date, label text)");
+    for (text, code) in [(numbered(0..5) + "bad,,\n", 4), (numbered(5..8), 0), (numbered(5..8), 0)]
+    {
+        db.write("input", text);
+        let input = std::fs::File::open(db.path("input")).unwrap();
+        assert_eq!(
+            db.load_command(&["-", "--table", "t"]).stdin(input).output().unwrap().status.code(),
+            Some(code)
+        );
+    }
+    db.has_once_each("t", 8);
+}
+
+conformance!(
+    deleted_and_changed_rows_reload_nothing,
+    a_file_may_be_named_twice_compressed_and_renamed,
+    a_copy_under_another_name_is_asked_about,
+    a_rotated_log_is_loaded_once,
+    a_file_that_begins_like_another_of_its_name_is_new,
+    an_export_that_shares_rows_is_asked_about,
+    a_half_written_row_of_any_length_is_never_two,
+    an_old_file_with_its_size_and_time_is_not_read,
+    a_failed_load_of_files_again_carries_on,
+    a_failed_pipe_does_not_block_the_next,
+);
