@@ -3,6 +3,8 @@
 //! Start with [`Graph`]. Everything at the top level is the engine, which is all that
 //! `default-features = false` builds. The modules are behind Cargo features.
 
+#![forbid(unsafe_code)]
+
 pub use millpond_blocks::*;
 #[cfg(feature = "files")]
 pub use problem::{Problem, Remedy};

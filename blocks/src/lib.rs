@@ -39,6 +39,8 @@
 //! | see what happens | [`Graph::report`], [`Graph::snapshot`] |
 //! | unit-test a block | the `testkit` module, behind the feature of that name |
 
+#![forbid(unsafe_code)]
+
 // Each floor uses only those below it.
 #[cfg(feature = "testkit")]
 pub mod testkit;

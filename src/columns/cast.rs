@@ -65,7 +65,12 @@ impl<'a> Caster<'a> {
             Kind::Date | Kind::Timestamp(..) => {
                 let mut dates = DateReader::new(self.spelling, self.convention.order);
                 for (row, cell) in cells {
-                    self.add(row, |this| this.fit_moment(dates.read(table, cell)));
+                    let reading = dates.read(table, cell);
+                    self.add(
+                        row,
+                        #[inline(always)]
+                        |this| this.fit_moment(reading),
+                    );
                 }
                 dates.clues
             }
@@ -137,9 +142,19 @@ impl<'a> Caster<'a> {
         match (stretch, self.column.kind, &mut self.values) {
             (Stretch::Wholes(wholes), Kind::Integer(least, most), Builder::Integers(values))
                 if self.column.limit.is_none()
-                    && wholes.iter().all(|whole| (least..=most).contains(whole)) =>
+                    && wholes
+                        .iter()
+                        .fold(true, |all, whole| all & (least..=most).contains(whole)) =>
             {
                 values.append_slice(wholes)
+            }
+            (Stretch::Plains(plains), Kind::Integer(least, most), Builder::Integers(values))
+                if self.column.limit.is_none()
+                    && plains.iter().fold(true, |all, it| {
+                        all & (it.scale == 0) & (least..=most).contains(&it.mantissa)
+                    }) =>
+            {
+                plains.iter().for_each(|plain| values.append_value(plain.mantissa))
             }
             (Stretch::Wholes(wholes), ..) => {
                 for (&mantissa, row) in wholes.iter().zip(first..) {
@@ -150,7 +165,11 @@ impl<'a> Caster<'a> {
             }
             (Stretch::Plains(plains), ..) => {
                 for (&plain, row) in plains.iter().zip(first..) {
-                    self.add(row, |this| this.fit_plain(plain, || cell(row)));
+                    self.add(
+                        row,
+                        #[inline(always)]
+                        |this| this.fit_plain(plain, || cell(row)),
+                    );
                 }
             }
             (Stretch::Other(reading), ..) => {
@@ -325,8 +344,11 @@ fn fits_digits(number: &Decimal, (digits, decimals): (i32, i32)) -> bool {
         || (has_decimals <= decimals.into() && whole_digits <= (digits - decimals).into())
 }
 
+#[inline]
 fn since_midnight(time: Time) -> i64 {
-    time.duration_since(Time::midnight()).as_nanos() as i64
+    let seconds =
+        (i64::from(time.hour()) * 60 + i64::from(time.minute())) * 60 + i64::from(time.second());
+    seconds * 1_000_000_000 + i64::from(time.subsec_nanosecond())
 }
 
 fn from_hex(digits: &str) -> Option<Vec<u8>> {

@@ -47,20 +47,22 @@ impl Encoded {
 
 #[inline(always)]
 pub(super) fn pack(value: Value<'_>, out: &mut Vec<u8>) {
-    let tagged = |tag, word: [u8; 8]| -> [u8; 9] {
-        std::array::from_fn(|index| if index == 0 { tag } else { word[index - 1] })
+    // One store of a fixed size is quickest.
+    let mut tagged = |tag: u8, word: u64| {
+        out.extend_from_slice(&(u128::from(tag) | u128::from(word) << 8).to_le_bytes());
+        out.truncate(out.len() - 7);
     };
     match value {
         Value::Null => out.push(0),
-        Value::Integer(number) => out.extend_from_slice(&tagged(1, number.to_le_bytes())),
-        Value::Float(number) => out.extend_from_slice(&tagged(2, number.to_le_bytes())),
+        Value::Integer(number) => tagged(1, number.cast_unsigned()),
+        Value::Float(number) => tagged(2, number.to_bits()),
         Value::Text(bytes) | Value::Bytes(bytes) => {
             let [a, b, c, d] = (bytes.len() as u32).to_le_bytes();
             out.extend_from_slice(&[if let Value::Text(_) = value { 3 } else { 4 }, a, b, c, d]);
             out.extend_from_slice(bytes);
         }
         Value::Moment { days, nanoseconds, offset } => {
-            out.extend_from_slice(&tagged(5, nanoseconds.to_le_bytes()));
+            tagged(5, nanoseconds.cast_unsigned());
             out.extend_from_slice(&days.to_le_bytes());
             out.extend_from_slice(&offset.unwrap_or(NO_OFFSET).to_le_bytes());
         }

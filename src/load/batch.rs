@@ -6,22 +6,24 @@
 use super::{
     Mode,
     convert::{Converted, Fate},
+    error::has_changed,
     job::{Job, position},
-    tables::Partition,
+    partition::{Partition, name_for},
+    tables::Tables,
 };
 use crate::{
     Emitter, Ending, Stage, Worker,
     columns::Evidence,
-    db::{Origin, Row, Rows, RowsWriter, SpillFile},
+    db::{Origin, Row, Rows, RowsWriter, SpillFile, Transaction},
     read::{Complaint, FileInfo, Part, Place},
-    record::{Fingerprint, Tally},
+    record::{Fingerprint, LoadedFile, Tally},
 };
 use anyhow::{Result, ensure};
 use indexmap::IndexMap;
-use std::{collections::BTreeMap, mem, sync::Arc};
+use std::{collections::BTreeMap, mem, ops::Range, sync::Arc};
 
-/// A batch is not closed before each of its tables has about this much to make a transaction worthwhile.
-const BYTES_PER_TABLE: usize = 512 << 10;
+/// What makes a transaction on one table worthwhile: the least, even if that spills, and as much as helps.
+const BYTES_PER_TABLE: Range<usize> = 512 << 10..2 << 20;
 
 /// About what a file's progress takes, here and when it is written.
 const BYTES_PER_FILE: usize = 2048;
@@ -37,7 +39,31 @@ pub struct RowBatch {
     pub(super) left_out: u64,
 }
 
+/// A batch's shares for one database, which are one transaction.
+pub(super) struct Site<'a> {
+    pub database: String,
+    pub shares: Vec<&'a Share>,
+}
+
+impl Site<'_> {
+    pub fn begin(&self, job: &Job) -> Result<Transaction> {
+        job.tables.begin(
+            &self.database,
+            self.shares.iter().map(|share| &*share.partition),
+            &job.rules,
+        )
+    }
+}
+
 impl RowBatch {
+    pub(super) fn sites(&self, tables: &Tables) -> Vec<Site<'_>> {
+        let mut sites = IndexMap::<_, Vec<_>>::new();
+        self.shares.iter().for_each(|share| {
+            sites.entry(tables.address(&share.partition).0).or_default().push(share)
+        });
+        sites.into_iter().map(|(database, shares)| Site { database, shares }).collect()
+    }
+
     /// How many rows it has for the tables.
     pub fn rows(&self) -> usize {
         self.shares.iter().map(|share| share.rows.len()).sum()
@@ -124,7 +150,7 @@ impl Open {
 
 struct Batcher {
     job: Arc<Job>,
-    /// The bytes that a batch may have in memory.
+    /// The bytes that a batch for one table may have in memory.
     share: usize,
     open: Open,
     /// The file in hand, and how far it has been read.
@@ -138,8 +164,15 @@ impl Batcher {
     fn is_full(&self) -> bool {
         match self.job.rules.options.batch_size {
             Some(rows) => self.open.rows >= rows,
-            None => self.open.bytes >= self.share.max(self.open.shares.len() * BYTES_PER_TABLE),
+            None => {
+                self.open.bytes >= self.room().max(self.open.shares.len() * BYTES_PER_TABLE.start)
+            }
         }
+    }
+
+    /// The bytes that the batch may have in memory.
+    fn room(&self) -> usize {
+        (self.open.shares.len() * BYTES_PER_TABLE.end).clamp(self.share, 2 * self.share)
     }
 
     fn note_reached(&mut self, is_the_end: bool) {
@@ -164,15 +197,20 @@ impl Batcher {
             .await?)
     }
 
-    /// Gives what is wrong with a row, if it can be set aside.
-    fn excuse(&mut self, complaint: Complaint, place: Place, has_a_table: bool) -> Result<String> {
+    /// Gives what is wrong with a row and the partition that records it, if it can be set aside.
+    fn excuse<'a>(
+        &mut self,
+        complaint: Complaint,
+        place: Place,
+        home: Option<&'a Partition>,
+    ) -> Result<(String, &'a Partition)> {
         let (options, mut error) = (&self.job.rules.options, complaint.at(place));
-        if self.bad_rows >= options.most_rejects() || !has_a_table {
-            error.remedies.extend(has_a_table.then(|| options.remedy_for_bad_rows()));
+        let Some(home) = home.filter(|_| self.bad_rows < options.most_rejects()) else {
+            error.remedies.extend(home.map(|_| options.remedy_for_bad_rows()));
             return Err(error.into());
-        }
+        };
         self.bad_rows += 1;
-        Ok(error.without_place())
+        Ok((error.without_place(), home))
     }
 
     async fn sort_rows(
@@ -182,19 +220,27 @@ impl Batcher {
     ) -> Result<()> {
         let (job, file) = (self.job.clone(), part.file.number);
         let (task, Converted { rows, records, text, .. }) = (&job.tasks[file], part.value);
-        let has_changed = || format!("{} has changed while it was being read", part.file.name);
-        let known =
-            records.partitions.iter().map(|name| task.partitions.iter().find(|it| ***it == **name));
-        let places: Vec<_> =
-            known.chain([task.home()]).map(|it| it.map(|it| (it, task.earlier(it)))).collect();
+        let null_partition = job.rules.options.null_partition.as_deref().map(name_for);
+        let passed_by = |name: &String| {
+            // Rows for it were bad, and went with the others, when there was no such partition.
+            let is_new = |home: &&LoadedFile| {
+                !home.has_null_partition && null_partition.as_ref() == Some(name)
+            };
+            let home = task.home().and_then(|home| task.earlier(home));
+            task.earlier(name).or(home.filter(is_new))
+        };
+        let places = Vec::from_iter(
+            records.partitions.iter().map(|name| (task.partition(name), passed_by(name))),
+        );
         // For each place and shape, its share and its number there, while the batch is open.
-        let mut slots = vec![None; places.len() * records.shapes.len().max(1)];
+        let mut slots = vec![None; places.len() * records.shapes.len()];
+        let rejected_until = task.rejected_until();
         let (checked, may_close) =
             (task.furthest_mark(), job.rules.options.mode.commits_by_batch());
         for entry in rows {
             let before = self.file.as_ref().map_or_default(|(_, read)| read.prefix);
             let after = before.and(entry.hash);
-            ensure!(after.rows != checked.rows || after == checked, has_changed());
+            ensure!(after.rows != checked.rows || after == checked, has_changed(&part.file.name));
             let mut row = Row {
                 origin: Origin {
                     position: position(file, before.rows),
@@ -207,27 +253,22 @@ impl Batcher {
                     .unwrap_or_default(),
                 ..Row::default()
             };
-            let [shape, place, key] = match entry.fate {
-                Fate::Good(record) => records.tags_of(record),
-                _ => [0, places.len() as u32 - 1, 0],
-            };
-            let known = places[place as usize];
             match entry.fate {
-                _ if known
-                    .and_then(|(_, earlier)| earlier)
-                    .is_some_and(|it| it.has_passed(before.rows)) => {}
-                Fate::LeftOut => self.open.left_out += 1,
+                Fate::LeftOut => self.open.left_out += u64::from(before.rows >= checked.rows),
+                Fate::Bad(_) if before.rows < rejected_until => {}
                 Fate::Bad(complaint) => {
-                    let reason = self.excuse(
-                        *complaint,
-                        job.place(row.origin.position, row.origin.line),
-                        known.is_some(),
-                    )?;
-                    let share = known.map_or(0, |(home, _)| self.open.share_for(home, file));
+                    let place = job.place(row.origin.position, row.origin.line);
+                    let (reason, home) = self.excuse(*complaint, place, task.home())?;
+                    let share = self.open.share_for(home, file);
                     self.open.push(share, Row { bytes: reason.as_bytes(), ..row }, false);
                 }
-                Fate::Good(record) => {
-                    let Some((partition, _)) = known else { anyhow::bail!(has_changed()) };
+                Fate::Good(record) => 'good: {
+                    let [shape, place, key] = records.tags_of(record);
+                    let (partition, earlier) = places[place as usize];
+                    if earlier.is_some_and(|it| it.has_passed(before.rows)) {
+                        break 'good;
+                    }
+                    let partition = partition.ok_or_else(|| has_changed(&part.file.name))?;
                     let slot = &mut slots[place as usize * records.shapes.len() + shape as usize];
                     let (share, shape) = *slot.get_or_insert_with(|| {
                         let share = self.open.share_for(partition, file);
@@ -242,7 +283,7 @@ impl Batcher {
             if may_close && self.is_full() {
                 self.close(out).await?;
                 slots.fill(None);
-            } else if self.open.memory > self.share + self.share / 2 {
+            } else if self.open.memory > self.room() + self.share / 4 {
                 for share in self.open.shares.values_mut() {
                     share
                         .rows
@@ -260,11 +301,7 @@ impl Batcher {
         let job = self.job.clone();
         let (task, rows) =
             (&job.tasks[info.number], self.file.as_ref().map_or(0, |(_, read)| read.prefix.rows));
-        ensure!(
-            rows >= task.furthest_mark().rows,
-            "{} has changed while it was being read",
-            info.name
-        );
+        ensure!(rows >= task.furthest_mark().rows, has_changed(&info.name));
         self.file.iter_mut().for_each(|(_, read)| read.open_row = open_row);
         let own = task.partitions.iter().filter(|_| rows > 0);
         own.chain(task.replaced_partitions())

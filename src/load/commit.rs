@@ -7,20 +7,21 @@
 //! 3. Bad rows are on disk before the commit that passes them, and the claim says so before that.
 
 use super::{
-    BadRow,
-    batch::{RowBatch, Share},
-    job::{Job, file_and_row, locked},
+    BadRow, Mode,
+    batch::{RowBatch, Share, Site},
+    job::{Job, file_and_row},
+    partition::Partition,
     rejects::{Rejects, take_back},
+    report::locked,
     send::Sent,
     sift::{Verdict, make_room, sift},
-    tables::{Partition, Site},
 };
 use crate::{
     Emitter, Ending, Nothing, Stage, Worker,
     columns::Evidence,
     db::{Connection, Pool, Row, RowRefused, Transaction},
     read::ReadError,
-    record::{Addition, LoadedFile, Prefix, Tally},
+    record::{LoadedFile, Prefix, Tally},
 };
 use anyhow::Result;
 use std::{
@@ -35,7 +36,7 @@ pub(super) fn block(job: &Arc<Job>) -> Stage<impl Worker<Input = Sent, Output = 
     let job = job.clone();
     let build = move || {
         let options = &job.rules.options;
-        let rejects = options.rejects.as_deref().map(|path| Rejects::new(path, options.mode));
+        let rejects = options.rejects.as_deref().map(Rejects::new);
         let (marks, written, turn) = Default::default();
         Ok(Committer { job: job.clone(), rejects, rejected: 0, marks, written, turn, error: None })
     };
@@ -105,7 +106,11 @@ impl Committer {
         };
         if verdict.stop.is_none() || job.rules.options.mode.commits_by_batch() {
             for site in self.sites_left(batch) {
-                self.write(batch, &[site], &verdict, None)?;
+                match self.write(batch, &[site], &verdict, None) {
+                    // The rows before the bad one may need a later one.
+                    Err(error) if error.is::<RowRefused>() && verdict.stop.is_some() => break,
+                    written => written?,
+                }
             }
         }
         match &verdict.stop {
@@ -115,7 +120,7 @@ impl Committer {
     }
 
     fn sites_left<'a>(&self, batch: &'a RowBatch) -> Vec<Site<'a>> {
-        let mut sites = self.job.tables.sites(&batch.shares);
+        let mut sites = batch.sites(&self.job.tables);
         sites.retain(|site| !self.turn.committed.contains(&site.database));
         sites
     }
@@ -145,22 +150,24 @@ impl Committer {
         ahead: Option<Transaction>,
     ) -> Result<()> {
         let (job, writers) = (self.job.clone(), self.job.rules.options.writers());
-        let (mut additions, mut notes) = (Vec::new(), Vec::new());
-        for site in sites {
-            additions.extend(self.set_aside(batch, site, verdict, &mut notes)?);
-        }
+        let mut notes = Vec::new();
+        self.rejects.iter_mut().for_each(Rejects::begin);
+        sites
+            .iter()
+            .try_for_each(|site| self.announce_rejects(batch, site, verdict, &mut notes))?;
         let work = sites.iter().zip(std::iter::once(ahead).chain(std::iter::repeat_with(|| None)));
         let filled = in_parallel(work.collect(), writers, |(site, ahead)| {
             self.fill(batch, site, verdict, ahead, sites.len() > 1)
         });
-        let filled = filled.into_iter().collect::<Result<Vec<_>>>();
-        let filled = filled
-            .inspect_err(|_| additions.iter().for_each(|addition| _ = take_back(addition)))?;
+        let filled = filled.into_iter().collect::<Result<Vec<_>>>()?;
+        // The transactions hold the claim, so a run that has lost it never touches the file.
+        self.rejects.as_mut().map_or(Ok(()), Rejects::append)?;
 
+        // A commit waits for a disk, so they all run at once.
         let commit =
             |(transaction, progress): (Transaction, _)| transaction.commit().map(|()| progress);
         let mut result = Ok(());
-        for (site, committed) in sites.iter().zip(in_parallel(filled, writers, commit)) {
+        for (site, committed) in sites.iter().zip(in_parallel(filled, sites.len(), commit)) {
             match committed {
                 Ok(progress) => self.note_commit(site, progress),
                 Err(error) => result = result.and(Err(error)),
@@ -169,33 +176,33 @@ impl Committer {
         result.inspect(|()| notes.into_iter().for_each(|note| job.report.note(note)))
     }
 
-    /// Adds a database's bad rows to the rejects files.
-    fn set_aside(
+    /// Stages a database's bad rows, and has its claim say where they will go.
+    fn announce_rejects(
         &mut self,
         batch: &RowBatch,
         site: &Site<'_>,
         verdict: &Verdict,
         notes: &mut Vec<String>,
-    ) -> Result<Vec<Addition>> {
+    ) -> Result<()> {
         let (job, partition) = (&*self.job, &site.shares[0].partition);
         let has_any = |share: &&Share| !share.bad_rows.is_empty() || !verdict.refused.is_empty();
         let Some(rejects) = self.rejects.as_mut().filter(|_| site.shares.iter().any(has_any))
         else {
-            return Ok(Vec::new());
+            return Ok(());
         };
-        let mut transaction = job.tables.begin(site, &job.rules)?;
+        let mut transaction = site.begin(job)?;
         let mut claim = transaction.run(|connection| job.tables.hold(partition, connection))?;
         if claim.batch >= batch.number {
-            return transaction.commit().map(|()| Vec::new());
+            return transaction.commit();
         }
-        claim.rejects.iter().try_for_each(take_back)?;
-        rejects.begin();
+        claim.rejects.iter().try_for_each(|addition| take_back(addition).map(drop))?;
+        let is_blind = matches!(job.rules.options.mode, Mode::Upsert | Mode::Replace)
+            || job.tables.stray_rejects.get().is_some();
         for share in &site.shares {
             for_each_rejected(share, verdict, |row, reason| {
-                let path = rejects.stage(
-                    &batch.reached[&file_and_row(row.origin.position).0].info,
-                    row.written,
-                )?;
+                let (file, _) = file_and_row(row.origin.position);
+                let may_be_there = is_blind || job.tasks[file].may_repeat_rejects();
+                let path = rejects.stage(&batch.reached[&file].info, row.written, may_be_there)?;
                 if self.rejected + (notes.len() as u64) < MOST_NAMED {
                     let error =
                         ReadError::of_line(job.place(row.origin.position, row.origin.line), reason);
@@ -208,8 +215,7 @@ impl Committer {
         }
         claim.rejects = rejects.additions()?;
         transaction.run(|connection| job.tables.record(partition, connection).write(&claim))?;
-        transaction.commit()?;
-        rejects.append().map(|()| claim.rejects)
+        transaction.commit()
     }
 
     /// Does all of one database's transaction but its commit.
@@ -222,7 +228,7 @@ impl Committer {
         has_partners: bool,
     ) -> Result<(Transaction, Vec<Progress>)> {
         let (job, has_rows) = (&*self.job, ahead.is_some());
-        let mut transaction = ahead.map_or_else(|| job.tables.begin(site, &job.rules), Ok)?;
+        let mut transaction = ahead.map_or_else(|| site.begin(job), Ok)?;
         let fill_table = |share: &Share, progress: &Progress, connection: &mut dyn Connection| {
             let (tables, partition) = (&job.tables, &share.partition);
             let mut claim = tables.hold(partition, connection)?;
@@ -234,23 +240,19 @@ impl Committer {
                 if make_room(job, share, !rows.is_empty(), connection)? {
                     tables.record(partition, connection).forget_all_files()?;
                 }
-                tables.open(partition, connection).insert(
-                    &job.rules.columns,
-                    &job.rules.key,
-                    &rows,
-                )?;
+                job.insert(partition, &rows, connection)?;
             }
             if has_partners {
                 tables.open(partition, connection).check_deferred()?;
             }
-            (claim.batch, claim.again, claim.rejects) = (batch.number, job.again, Vec::new());
+            (claim.batch, claim.again) = (batch.number, job.again.or(claim.again));
+            claim.rejects.clear();
             Evidence::merge(&mut claim.evidence, &batch.evidence);
             let mut record = tables.record(partition, connection);
             record.forget_files(
                 share.files.iter().flat_map(|&(file, _)| job.tasks[file].replaced_in(partition)),
             )?;
-            record
-                .put_files(&Vec::from_iter(progress.files.iter().map(|(_, file)| file.clone())))?;
+            record.put_files(progress.files.iter().map(|(_, file)| file.clone()))?;
             record.write(&claim)
         };
         let mut all = Vec::new();
@@ -290,9 +292,12 @@ impl Committer {
                 (read.prefix, read.open_row, is_the_end) =
                     (Prefix { rows: if last == file { rows } else { 0 }, hash }, None, false);
             }
-            if read.prefix.rows > 0 && task.partitions.contains(&share.partition) {
+            if read.prefix.rows > 0 && task.partition(&share.partition).is_some() {
                 let known = self.marks.get(&(file, share.partition.clone()));
-                let mut entry = task.entry(&share.partition, known, self.job.again);
+                let mut entry = task.entry(&share.partition, known);
+                let options = &self.job.rules.options;
+                (entry.again, entry.scheme) = (self.job.again, options.scheme(&share.partition));
+                entry.has_null_partition = options.null_partition.is_some();
                 entry.advance(&read);
                 entry.tally += tally;
                 entry.partitions = is_the_end.then_some(task.partitions.len() as u32);
@@ -333,19 +338,19 @@ fn for_each_rejected(
     mut visit: impl FnMut(Row<'_>, &str) -> Result<()>,
 ) -> Result<()> {
     let mut from = 0;
-    for &next in verdict.refused.iter().chain([&verdict.passed().end]) {
-        share
-            .bad_rows
-            .select(from..next, &[])?
-            .for_each(|row| visit(row, &String::from_utf8_lossy(row.bytes)))?;
-        let reason = verdict.reasons.get(&next).map_or("the database refused it", String::as_str);
-        share
-            .rows
-            .select(next..verdict.passed().end.min(next.saturating_add(1)), &[])?
-            .for_each(|row| visit(row, reason))?;
-        from = next;
+    let mut visit_until = |end, refused: Option<Row<'_>>| {
+        let bad_rows = share.bad_rows.select(std::mem::replace(&mut from, end)..end, &[])?;
+        bad_rows.for_each(|row| visit(row, &String::from_utf8_lossy(row.bytes)))?;
+        let reason = verdict.reasons.get(&end).map_or("the database refused it", String::as_str);
+        refused.map_or(Ok(()), |row| visit(row, reason))
+    };
+    if !verdict.refused.is_empty() {
+        share.rows.for_each(|row| match verdict.refused.binary_search(&row.origin.position) {
+            Ok(_) => visit_until(row.origin.position, Some(row)),
+            Err(_) => Ok(()),
+        })?;
     }
-    Ok(())
+    visit_until(verdict.passed().end, None)
 }
 
 /// Works on each database's part, on up to so many threads.
@@ -354,7 +359,7 @@ fn in_parallel<T: Send, U: Send>(
     threads: usize,
     work: impl Fn(T) -> U + Sync,
 ) -> Vec<U> {
-    let (size, runtime) = (parts.len().div_ceil(threads), tokio::runtime::Handle::current());
+    let (size, runtime) = (parts.len().div_ceil(threads.max(1)), tokio::runtime::Handle::current());
     let work_off = |parts: Vec<T>| {
         let _entered = runtime.enter();
         Vec::from_iter(parts.into_iter().map(&work))

@@ -1,7 +1,7 @@
 //! Why a load stops.
 
 use crate::{
-    Remedy,
+    Problem, Remedy,
     read::{ReadError, copy_of},
 };
 
@@ -29,6 +29,16 @@ pub enum Doubt {
     /// It may be a copy of the file at this path.
     #[error("has exactly the rows of {0}: if it is a copy, leave it out")]
     SameRows(String),
+    /// It may be a mended copy of the half-loaded file at this path, which the load has too.
+    #[error(
+        "begins with the rows of {0}, which is half loaded: if one is a copy of the other, leave one out"
+    )]
+    SameStart(String),
+    /// The table may have its rows already, by way of other partitions.
+    #[error(
+        "was loaded into other partitions, or with its dates in the other order: load it as it was loaded then, or empty those tables"
+    )]
+    OtherPartitions,
     /// It may be a correction of a loaded file.
     #[error("has changed since it was loaded, and shares rows with what the table has")]
     Overlap,
@@ -53,12 +63,18 @@ impl UnclearFile {
     /// The options that would settle it.
     pub fn remedies(&self) -> &'static [Remedy] {
         match self.doubt {
-            Doubt::SameRows(_) => &[Remedy::AllowOverlap],
+            Doubt::SameRows(_) | Doubt::SameStart(_) => &[Remedy::AllowOverlap],
             Doubt::Overlap => &[Remedy::Again, Remedy::AllowOverlap],
-            Doubt::ChangedInside | Doubt::HalfWrittenRow(_) => &[Remedy::Again],
+            Doubt::ChangedInside | Doubt::HalfWrittenRow(_) | Doubt::OtherPartitions => {
+                &[Remedy::Again]
+            }
             Doubt::SameName(_) => &[],
         }
     }
+}
+
+pub(super) fn has_changed(file: &str) -> Problem {
+    format!("{file} has changed while it was being read").into()
 }
 
 /// An error as the user should see it, who never gave the blocks their names.

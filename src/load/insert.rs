@@ -2,8 +2,8 @@
 
 use super::{
     LoadOptions,
-    job::locked,
     json_rows::{JsonTable, new_columns},
+    report::locked,
 };
 use crate::{
     Action, Batch, Block, Composite, Handle, Nothing,

@@ -1,6 +1,6 @@
 //! JSON objects that are in memory, as a table's rows. They are checked exactly as a file's are.
 
-use super::{LoadOptions, convert::records_of, rules::Rules};
+use super::{LoadOptions, records::records_of, rules::Rules};
 use crate::{
     columns::{Profile, Source},
     db::{

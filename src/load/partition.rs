@@ -4,14 +4,33 @@ use super::{Grain, LoadOptions, PartitionBy};
 use crate::{
     Problem, Remedy,
     columns::{Clues, DateReader, Reading},
-    read::{Cell, Spelling, Table},
+    read::{Cell, Spelling, Table, name_key},
     value::DateOrder,
 };
 use jiff::civil::Date;
-use std::{collections::HashMap, fmt::Write};
+use std::{collections::HashMap, fmt::Write, sync::Arc};
 
 /// A longer name ends in a hash of itself, so that it fits in a table's or a file's name.
 const LONGEST_NAME: usize = 40;
+
+/// A partition's name, which is empty if there are none.
+pub(super) type Partition = Arc<str>;
+
+impl LoadOptions {
+    /// Tells a partition's entries from those of a table whose name only happens to fit.
+    pub(super) fn scheme(&self, partition: &str) -> u32 {
+        let words = |by: &PartitionBy| {
+            format!(
+                "{partition} {} {}",
+                name_key(&by.column),
+                by.grain.map_or(0, |it| 1 + it as u8)
+            )
+        };
+        self.partition_by
+            .as_ref()
+            .map_or(0, |by| xxhash_rust::xxh3::xxh3_64(words(by).as_bytes()) as u32 | 1)
+    }
+}
 
 /// Keeps letters, digits, `-` and `_`, and writes every other byte as `%XX`. So a key cannot leave
 /// its place in a path, and no two keys have one name.

@@ -4,7 +4,6 @@
 //! rows are staged, so that the record can say what is being added before it is. If their commit never
 //! comes, they are taken back.
 
-use super::Mode;
 use crate::{read::FileInfo, record::Addition};
 use anyhow::{Context, Result};
 use std::{
@@ -23,8 +22,6 @@ const CONTEXT: u64 = 4096;
 
 pub(super) struct Rejects {
     path: PathBuf,
-    /// An upsert or a replace reads every row each time, so it looks for its bad ones in the file.
-    skips_known_rows: bool,
     /// By header. JSON has an empty one.
     files: HashMap<String, Kept>,
 }
@@ -32,16 +29,17 @@ pub(super) struct Rejects {
 struct Kept {
     path: PathBuf,
     staged: Option<SpooledTempFile>,
-    /// The hashes of the lines that earlier runs wrote: how many of each are left to meet, and how
-    /// many of those the staged rows have met.
+    /// How much earlier runs wrote, until that has been read into `known`.
+    unread: u64,
+    /// The hashes of those lines: how many of each are left to meet, and how many of those the staged
+    /// rows have met.
     known: HashMap<u64, (u32, u32)>,
     met: Vec<u64>,
 }
 
 impl Rejects {
-    pub fn new(path: &Path, mode: Mode) -> Self {
-        let skips_known_rows = matches!(mode, Mode::Upsert | Mode::Replace);
-        Self { path: path.to_owned(), skips_known_rows, files: HashMap::new() }
+    pub fn new(path: &Path) -> Self {
+        Self { path: path.to_owned(), files: HashMap::new() }
     }
 
     /// Forgets what an earlier attempt has staged.
@@ -63,18 +61,26 @@ impl Rejects {
         }
     }
 
-    /// Stages a row, and gives the file that it is for.
-    pub fn stage(&mut self, from: &FileInfo, row: &[u8]) -> Result<&Path> {
+    /// Stages a row, and gives the file that it is for. One that `may_be_there` is looked for first.
+    pub fn stage(&mut self, from: &FileInfo, row: &[u8], may_be_there: bool) -> Result<&Path> {
         let header = from.header.as_deref().unwrap_or_default();
         if !self.files.contains_key(header) {
             let start = if from.delimiter().is_none() { "{" } else { header };
             let kept = self.choose(start).with_context(|| cannot_write(&self.path))?;
             self.files.insert(header.to_owned(), kept);
         }
-        let Kept { path, staged, known, met } =
+        let Kept { path, staged, unread, known, met } =
             self.files.get_mut(header).context("it has been chosen")?;
+        if may_be_there && *unread > 0 {
+            for line in BufReader::new(File::open(&path)?.take(std::mem::take(unread))).split(b'\n')
+            {
+                known.entry(xxh3_64(&line?)).or_default().0 += 1;
+            }
+        }
         let lines = || row.split(|&byte| byte == b'\n').map(xxh3_64);
-        if lines().all(|line| known.get(&line).is_some_and(|(left, met)| left > met)) {
+        if may_be_there
+            && lines().all(|line| known.get(&line).is_some_and(|(left, met)| left > met))
+        {
             lines().for_each(|line| {
                 _ = known.entry(line).and_modify(|(left, met)| *met = (*met + 1).min(*left))
             });
@@ -102,8 +108,7 @@ impl Rejects {
         for path in paths.filter(|path| self.files.values().all(|kept| kept.path != *path)) {
             let file = File::options().read(true).append(true).create(true).open(&path)?;
             let length = file.metadata()?.len();
-            let mut lines = BufReader::new(file.take(length)).split(b'\n').peekable();
-            let fits = match lines.peek() {
+            let fits = match BufReader::new(file.take(length)).split(b'\n').next() {
                 Some(Ok(first)) => match first.trim_prefix(b"\xEF\xBB\xBF").trim_ascii_end() {
                     first if start.len() <= 1 && first.starts_with(start.as_bytes()) => true,
                     first => start
@@ -114,11 +119,13 @@ impl Rejects {
                 _ => true,
             };
             if fits {
-                let mut known = HashMap::<_, (u32, u32)>::new();
-                for line in lines.take_while(|_| self.skips_known_rows) {
-                    known.entry(xxh3_64(&line?)).or_default().0 += 1;
-                }
-                return Ok(Kept { path, staged: None, known, met: Vec::new() });
+                return Ok(Kept {
+                    path,
+                    staged: None,
+                    unread: length,
+                    known: HashMap::new(),
+                    met: Vec::new(),
+                });
             }
         }
         unreachable!("there are more names than files")
@@ -195,8 +202,8 @@ fn hash_of(file: &mut (impl Read + Seek), start: u64, length: u64) -> io::Result
     io::copy(&mut file.take(length), &mut hasher).map(|_| hasher.digest())
 }
 
-/// Cuts off an addition, whole or torn. A file that has been changed since is left as it is.
-pub(super) fn take_back(addition: &Addition) -> Result<()> {
+/// Cuts off an addition, whole or torn. Gives `false` for a file that has been changed since, and leaves it.
+pub(super) fn take_back(addition: &Addition) -> Result<bool> {
     let Addition { path, offset, length, .. } = addition;
     let tail = fs::metadata(path).map_or(0, |file| file.len()).saturating_sub(*offset);
     let cut = || {
@@ -206,7 +213,14 @@ pub(super) fn take_back(addition: &Addition) -> Result<()> {
                 true => hash_of(&mut file, *offset, tail)? == addition.hash,
                 false => !ends_a_line(&mut file, offset + tail)?,
             };
-        if is_ours { file.set_len(*offset).and_then(|()| file.sync_data()) } else { Ok(()) }
+        if is_ours {
+            file.set_len(*offset).and_then(|()| file.sync_data())?
+        }
+        io::Result::Ok(is_ours)
     };
-    if (1..=*length).contains(&tail) { cut().with_context(|| cannot_write(path)) } else { Ok(()) }
+    if (1..=*length).contains(&tail) {
+        cut().with_context(|| cannot_write(path))
+    } else {
+        Ok(tail == 0)
+    }
 }

@@ -2,8 +2,9 @@
 
 use super::{
     LoadOptions, Mode,
-    job::{Report, locked},
+    error::has_changed,
     mapping::{Feed, Mapping},
+    report::{Report, locked},
     survey::{Depth, Survey, Surveyor, Topic},
 };
 use crate::{
@@ -172,7 +173,7 @@ impl Rules {
         let known: BTreeSet<_> = keys.iter().map(|key| name_key(key)).collect();
         ensure!(
             table.columns().iter().all(|key| known.contains(&name_key(key))),
-            "it has changed while it was being read"
+            has_changed("it")
         );
         self.mapping_of(keys)
     }

@@ -2,11 +2,7 @@
 //!
 //! This only saves time. A batch that is not sent here, for any reason, is sent when its turn comes.
 
-use super::{
-    Mode,
-    batch::RowBatch,
-    job::{Job, locked},
-};
+use super::{Mode, batch::RowBatch, job::Job, report::locked};
 use crate::{
     Stage, Transform, Worker,
     db::{Transaction, Transient},
@@ -68,20 +64,14 @@ pub(super) fn block(
 }
 
 fn send_ahead(job: &Job, batch: &RowBatch) -> Result<Option<Transaction>> {
-    let sites = job.tables.sites(&batch.shares);
+    let sites = batch.sites(&job.tables);
     let ([site], true) = (&sites[..], batch.shares.iter().all(|share| share.bad_rows.is_empty()))
     else {
         return Ok(None);
     };
-    let mut transaction = job.tables.begin(site, &job.rules)?;
+    let mut transaction = site.begin(job)?;
     for share in &site.shares {
-        transaction.run(|connection| {
-            job.tables.open(&share.partition, connection).insert(
-                &job.rules.columns,
-                &[],
-                &share.rows,
-            )
-        })?;
+        transaction.run(|connection| job.insert(&share.partition, &share.rows, connection))?;
     }
     Ok(Some(transaction))
 }

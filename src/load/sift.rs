@@ -1,12 +1,16 @@
 //! Finding the rows of a batch that the database refuses, in transactions that are taken back.
 
-use super::{Mode, batch::Share, job::Job, tables::Site};
+use super::{
+    Mode,
+    batch::{Share, Site},
+    job::Job,
+};
 use crate::{
     db::{Connection, Origin, RowRefused, Rows},
     read::ReadError,
 };
 use anyhow::Result;
-use std::{collections::BTreeMap, ops::Range};
+use std::{collections::BTreeMap, mem, ops::Range};
 
 /// How many of a batch's refusals are explained.
 const MOST_REASONS: usize = 20;
@@ -58,7 +62,7 @@ pub(super) fn sift(job: &Job, sites: &[Site<'_>], number: u64, allowed: u64) -> 
             if job.tables.may_refuse(&share.partition, &job.rules, sites.len())
                 && !share.rows.is_empty()
             {
-                job.tables.begin(site, &job.rules)?.try_out(|connection| {
+                site.begin(job)?.try_out(|connection| {
                     let is_committed =
                         job.tables.hold(&share.partition, connection)?.batch >= number;
                     if is_committed {
@@ -104,25 +108,21 @@ struct Trial<'a> {
 impl Trial<'_> {
     /// Halves each stretch that is refused, until single rows are, or `most` have been.
     fn find(&mut self, most: usize, verdict: &mut Verdict) -> Result<()> {
-        let (rows, mut refused) = (&self.share.rows, Vec::new());
+        let (rows, schema) = (&self.share.rows, self.job.tables.schema(&self.share.partition));
+        let refers_to_itself = schema.referrers.iter().any(|it| it.table == schema.table);
+        let (mut stretches, mut refused) = (vec![rows.positions()], Vec::new());
         make_room(self.job, self.share, true, self.connection)?;
         // Deferred constraints can blame a row only if they hold without it.
         let checks_deferred = self.attempt(&Rows::default(), true)?.is_none();
-        let mut stretches = vec![rows.positions()];
-        while let Some(stretch) = stretches.pop().filter(|_| refused.len() < most) {
+        while let Some(stretch) =
+            stretches.pop().filter(|_| refused.len() < most || refers_to_itself)
+        {
             let part = rows.select(stretch, &[])?;
             let Range { start, end } = part.positions();
-            let Some(refusal) = self.attempt(&part, checks_deferred)?.filter(|_| !part.is_empty())
-            else {
-                continue;
-            };
-            if self.connection.return_to_savepoint().is_err() {
-                // Some refusals end the whole transaction.
-                _ = self.connection.roll_back();
-                self.connection.begin()?;
-                make_room(self.job, self.share, true, self.connection)?;
-                self.insert(&rows.select(0..start, &refused)?)?;
-            }
+            let refusal =
+                if part.is_empty() { None } else { self.attempt(&part, checks_deferred)? };
+            let Some(refusal) = refusal else { continue };
+            self.recover(0..start, &refused)?;
             if part.len() > 1 {
                 stretches.extend([start.midpoint(end)..end, start..start.midpoint(end)]);
                 continue;
@@ -133,22 +133,41 @@ impl Trial<'_> {
                 verdict.reasons.insert(start, format!("{refusal:#}: mend the row, or the table"));
             }
         }
+        // A row may only have lacked a later one.
+        let mut tried = if refers_to_itself { 0 } else { refused.len() };
+        while mem::replace(&mut tried, refused.len()) != refused.len() {
+            for index in (0..refused.len()).rev() {
+                match self.attempt(
+                    &rows.select(refused[index]..refused[index] + 1, &[])?,
+                    checks_deferred,
+                )? {
+                    Some(_) => self.recover(rows.positions(), &refused)?,
+                    None => _ = refused.remove(index),
+                }
+            }
+        }
         Ok(verdict.refused.extend(refused))
     }
 
-    fn insert(&mut self, rows: &Rows) -> Result<()> {
-        let rules = &self.job.rules;
-        self.job.tables.open(&self.share.partition, self.connection).insert(
-            &rules.columns,
-            &rules.key,
-            rows,
+    /// Takes back a refused attempt. Some refusals end the whole transaction, which is then made again.
+    fn recover(&mut self, tried: Range<u64>, refused: &[u64]) -> Result<()> {
+        if self.connection.return_to_savepoint().is_ok() {
+            return Ok(());
+        }
+        _ = self.connection.roll_back();
+        self.connection.begin()?;
+        make_room(self.job, self.share, true, self.connection)?;
+        self.job.insert(
+            &self.share.partition,
+            &self.share.rows.select(tried, refused)?,
+            self.connection,
         )
     }
 
     /// Keeps the rows, or gives the refusal and leaves its savepoint to return to.
     fn attempt(&mut self, rows: &Rows, checks_deferred: bool) -> Result<Option<anyhow::Error>> {
         self.connection.set_savepoint()?;
-        let mut result = self.insert(rows);
+        let mut result = self.job.insert(&self.share.partition, rows, self.connection);
         if checks_deferred && result.is_ok() {
             result = self.job.tables.open(&self.share.partition, self.connection).check_deferred();
         }

@@ -46,8 +46,8 @@ pub(super) struct Survey {
     pub columns: IndexMap<String, (String, Profile)>,
     /// The keys of all JSON records.
     pub json_keys: IndexMap<String, String>,
-    /// The partitions of each file.
-    pub partitions: Vec<Arc<[String]>>,
+    /// The partitions of each file, and if their dates have two readings, whether the month is first.
+    pub partitions: Vec<(Arc<[String]>, Option<bool>)>,
     /// What the record and all of the files have shown.
     evidence: BTreeMap<String, Evidence>,
     /// Each different set of clues that leaves a file's column in doubt, as the first file showed it.
@@ -147,9 +147,14 @@ impl Surveyor {
                 .convention(file, by.unwrap_or_default(), Topic::Partitions)
                 .map_err(|error| plain(error.into()))?
                 .order;
-            survey
-                .partitions
-                .push(lists[either[usize::from(order == DateOrder::MonthFirst)]].clone());
+            let is_month_first = order == DateOrder::MonthFirst;
+            let is_doubtful = survey
+                .doubt(file, &(name_key(by.unwrap_or_default()), Topic::Partitions))
+                .is_some();
+            survey.partitions.push((
+                lists[either[usize::from(is_month_first)]].clone(),
+                is_doubtful.then_some(is_month_first),
+            ));
         }
         Ok(survey)
     }
@@ -191,14 +196,18 @@ impl Survey {
         topic: Topic,
     ) -> Result<Convention, ReadError> {
         let subject = (name_key(column), topic);
+        let clues = self.doubt(file, &subject);
+        clues.map_or(Ok(Convention::default()), |clues| {
+            self.evidence[&subject.0].settle(clues, column)
+        })
+    }
+
+    fn doubt(&self, file: usize, subject: &Subject) -> Option<&Clues> {
         let first = self.doubtful_files.partition_point(|&(other, _)| (other as usize) < file);
         let of_file =
             self.doubtful_files[first..].iter().take_while(|&&(other, _)| other as usize == file);
         let mut doubts = of_file.filter_map(|&(_, doubt)| self.doubts.get_index(doubt as usize));
-        match doubts.find(|((other, _), _)| *other == subject) {
-            Some((_, clues)) => self.evidence[&subject.0].settle(clues, column),
-            None => Ok(Convention::default()),
-        }
+        doubts.find(|((other, _), _)| other == subject).map(|(_, clues)| clues)
     }
 
     /// Whether each file has one way to write a column, though it may not be that of the others.

@@ -1,6 +1,6 @@
 //! The tables that a load goes into: as it finds them, and once it has claimed them.
 
-use super::{LoadOptions, batch::Share, job::locked, rejects::take_back, rules::Rules};
+use super::{LoadOptions, partition::Partition, rejects::take_back, report::locked, rules::Rules};
 use crate::{
     Problem, Remedy,
     columns::Evidence,
@@ -11,24 +11,15 @@ use crate::{
     record::{Claim, ClaimLost, LoadedFile, Record, new_owner},
 };
 use anyhow::{Context, Result, bail, ensure};
-use indexmap::IndexMap;
 use std::{
     collections::{BTreeMap, HashMap},
+    path::PathBuf,
     sync::{Arc, Mutex, OnceLock},
 };
 
 /// About what an open SQLite file takes, with room left for all else.
 const MEMORY_PER_DATABASE: usize = 20 << 20;
 const MOST_OPEN: usize = 32;
-
-/// A partition's name, which is empty if there are none.
-pub(super) type Partition = Arc<str>;
-
-/// A batch's shares for one database, which are one transaction.
-pub(super) struct Site<'a> {
-    pub database: String,
-    pub shares: Vec<&'a Share>,
-}
 
 /// One table, as it was before the load.
 #[derive(Default)]
@@ -54,6 +45,8 @@ pub(super) struct Tables {
     pub found: BTreeMap<Partition, Found>,
     /// How many databases may be open at once.
     pub most_open: usize,
+    /// A rejects file that may have rows which no commit has passed, and has been changed since.
+    pub stray_rejects: OnceLock<PathBuf>,
     owner: String,
 }
 
@@ -80,6 +73,7 @@ impl Tables {
             ddl: options.ddl.as_ref().map(read).transpose()?,
             found: BTreeMap::new(),
             most_open,
+            stray_rejects: OnceLock::new(),
             owner: new_owner(),
         })
     }
@@ -183,12 +177,14 @@ impl Tables {
             // The claim is read first, so that any later change shows when it is taken.
             let mut record = Record::new(server, connection, &schema.table);
             let claim = record.claim()?;
-            let mut add = |file| files.push((partition.clone(), file));
+            let add = |file| files.push((partition.clone(), file));
             let indexes = match claim {
                 Some(_) => record.for_each_file(add).and_then(|()| record.indexes())?,
-                None => record
-                    .loads_of_format_1()
-                    .map(|(old, indexes)| (old.into_iter().for_each(&mut add), indexes).1)?,
+                None => {
+                    let (old, indexes) = record.loads_of_format_1()?;
+                    old.into_iter().for_each(add);
+                    indexes
+                }
             };
             let is_emptied = files[others..].iter().any(|(_, file)| file.tally.loaded > 0)
                 && Table { server, connection, schema: &schema }.is_empty()?;
@@ -270,7 +266,11 @@ impl Tables {
             ensure!(is_as_found, ClaimLost);
             let mut record = Record::new(server, connection, &schema.table);
             let mut claim = record.hold(&self.owner)?;
-            claim.rejects.drain(..).try_for_each(|addition| take_back(&addition))?;
+            for addition in claim.rejects.drain(..) {
+                if !take_back(&addition)? {
+                    _ = self.stray_rejects.set(addition.path);
+                }
+            }
             if starts_afresh {
                 record.forget_all_files()?;
             }
@@ -298,17 +298,14 @@ impl Tables {
             .try_for_each(|(name, _)| self.claim(name, rules))
     }
 
-    pub fn sites<'a>(&self, shares: &'a [Share]) -> Vec<Site<'a>> {
-        let mut sites = IndexMap::<_, Vec<_>>::new();
-        shares.iter().for_each(|share| {
-            sites.entry(self.address(&share.partition).0).or_default().push(share)
-        });
-        sites.into_iter().map(|(database, shares)| Site { database, shares }).collect()
-    }
-
     /// Begins a transaction, for tables that are made ready for rows first.
-    pub fn begin(&self, site: &Site<'_>, rules: &Rules) -> Result<Transaction> {
-        for partition in site.shares.iter().map(|share| &share.partition) {
+    pub fn begin<'a>(
+        &self,
+        database: &str,
+        partitions: impl Iterator<Item = &'a str>,
+        rules: &Rules,
+    ) -> Result<Transaction> {
+        for partition in partitions {
             self.claim(partition, rules)?;
             let found = &self.found[partition];
             let _turn = locked(&found.claiming);
@@ -320,7 +317,7 @@ impl Tables {
                 _ = found.is_ready.set(());
             }
         }
-        self.pool.begin(&site.database)
+        self.pool.begin(database)
     }
 
     /// A table that this run has made from the files' own types has nothing to refuse a row by.
@@ -331,7 +328,7 @@ impl Tables {
             || !rules.key.is_empty()
     }
 
-    fn schema(&self, partition: &str) -> &Schema {
+    pub fn schema(&self, partition: &str) -> &Schema {
         self.found[partition].claimed.get().expect("a table is claimed before it is written")
     }
 

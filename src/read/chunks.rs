@@ -152,7 +152,7 @@ impl OpenFile {
             let guess =
                 self.info.syntax.likely_record_start(&chunk[..filled], self.info.columns.len());
             // Any cut gives the right result, since the next chunk is checked against this one.
-            if let Some(cut) = guess.or((filled >= CHUNK_SIZE.max(size)).then_some(filled)) {
+            if let Some(cut) = guess.or((filled >= HEAD_SIZE.max(size)).then_some(filled)) {
                 self.rest.clear();
                 self.rest.extend_from_slice(&chunk[cut..filled]);
                 chunk.truncate(cut);

@@ -232,8 +232,10 @@ impl<T: Send + 'static, F: Fn(&Table<'_>) -> T + Send + Sync + 'static> Worker f
             self.leftover.extend_from_slice(&chunk.bytes[parsed.end..]);
         } else {
             self.leftover.extend_from_slice(&chunk.bytes);
-            // Waiting until it has doubled keeps the time for a huge record linear.
-            if self.leftover.len() < (2 * self.tried).min(LONGEST_RECORD + 2) && !chunk.is_last {
+            // Waiting until it has grown by a quarter keeps the time for a huge record linear.
+            if self.leftover.len() < (self.tried + self.tried / 4).min(LONGEST_RECORD + 2)
+                && !chunk.is_last
+            {
                 return Ok(());
             }
             parsed = self.parser.parse(&self.leftover, &chunk.file, chunk.is_last);

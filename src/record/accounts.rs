@@ -70,7 +70,7 @@ impl Record<'_> {
         self.0.remove(ACCOUNT, ids)
     }
 
-    /// For a table that has gone, with all of its rows.
+    /// For a table that is missing or empty.
     pub fn forget_accounts_with_rows(&mut self) -> Result<()> {
         self.0.clear(ACCOUNT, Among::WithRows)
     }

@@ -3,7 +3,7 @@
 use super::{DAMAGED, FILE, Record, entry_of, parse};
 use crate::{
     db::{Among, Entry},
-    read::{FileInfo, name_key},
+    read::{FileInfo, Ragged, Table, name_key},
 };
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
@@ -34,7 +34,8 @@ pub(crate) struct Fingerprint {
     pub prefix: Prefix,
     /// In order.
     smallest: Vec<u64>,
-    last: u64,
+    /// The hashes of its first row and its last.
+    ends: [u64; 2],
     /// The length of its last row, if no line end follows that.
     pub open_row: Option<u32>,
 }
@@ -48,7 +49,8 @@ impl Fingerprint {
 
     #[inline]
     pub fn add(&mut self, row_hash: u64) {
-        (self.prefix, self.last) = (self.prefix.and(row_hash), row_hash);
+        self.ends = [if self.prefix.rows == 0 { row_hash } else { self.ends[0] }, row_hash];
+        self.prefix = self.prefix.and(row_hash);
         if self.smallest.get(SMALLEST_KEPT - 1).is_none_or(|&largest| row_hash < largest)
             && let Err(place) = self.smallest.binary_search(&row_hash)
         {
@@ -56,6 +58,31 @@ impl Fingerprint {
             self.smallest.truncate(SMALLEST_KEPT);
         }
     }
+}
+
+/// Every row of a table in the file's order, each with its bytes and their hash. A row is its index,
+/// or ragged.
+pub(crate) fn rows_of<'a>(
+    table: &'a Table<'a>,
+) -> impl Iterator<Item = (Result<usize, &'a Ragged>, Range<usize>, u64)> {
+    let (mut next, mut ragged) = (0, table.ragged().iter().peekable());
+    std::iter::from_fn(move || {
+        let (row, span) = match ragged.next_if(|ragged| ragged.rows_before <= next) {
+            Some(ragged) => (Err(ragged), ragged.span.clone()),
+            None if next == table.len() => return None,
+            None => {
+                next += 1;
+                (Ok(next - 1), table.span(next - 1))
+            }
+        };
+        Some((row, span.clone(), xxhash_rust::xxh3::xxh3_64(&table.text().as_bytes()[span])))
+    })
+}
+
+/// The length of a table's last row, if that may yet grow.
+pub(crate) fn open_row(table: &Table<'_>, last: Option<Range<usize>>) -> Option<u32> {
+    last.filter(|last| last.end == table.text().len() && !table.is_json())
+        .map(|last| last.len() as u32)
 }
 
 /// A file's size, and its time of change in nanoseconds.
@@ -69,7 +96,7 @@ impl Stamp {
         let changed = file.modified().ok()?;
         let since_1970 = changed.duration_since(UNIX_EPOCH).ok()?;
         (changed.elapsed().ok()?.as_secs() >= COARSEST_TICK)
-            .then(|| Self(file.len(), since_1970.as_nanos() as u64))
+            .then_some(Self(file.len(), since_1970.as_nanos() as u64))
     }
 }
 
@@ -95,6 +122,14 @@ pub(crate) struct LoadedFile {
     /// Where it was last seen. For a stream, and from format 1, it is only a name.
     pub path: Box<str>,
     pub is_from_format_1: bool,
+    /// Whether another file has brought its rows.
+    pub is_copy: bool,
+    /// A hash of how its rows were sorted into this partition, or 0 if there are none.
+    pub scheme: u32,
+    /// The order in which its partitions' dates were read, if any has two readings.
+    pub is_month_first: Option<bool>,
+    /// Whether there was a partition for rows whose key is NULL.
+    pub has_null_partition: bool,
     /// Other names that its rows were loaded under.
     pub earlier_names: Box<[Box<str>]>,
     pub stamp: Option<Stamp>,
@@ -107,7 +142,7 @@ pub(crate) struct LoadedFile {
     /// Whether the file's rows that have no partition, being bad, are passed by this table's mark.
     pub has_bad_rows: bool,
     pub tally: Tally,
-    /// The hashes of a few rows, by which an overlap is seen.
+    /// The hashes of a few rows, by which an overlap is seen. From format 1, those of some values of the first.
     pub sample: Box<[u64]>,
     pub open_row: Option<u32>,
     /// The claim's `again` when it was begun.
@@ -128,8 +163,8 @@ impl LoadedFile {
         let left = self.gaps.iter().filter(|gap| gap.end > rows);
         self.gaps = left.map(|gap| gap.start.max(rows)..gap.end).collect();
         if rows >= self.mark.rows {
-            let last = Some(read.last).filter(|last| !read.smallest.contains(last));
-            self.sample = read.smallest.iter().copied().chain(last).collect();
+            let ends = read.ends.into_iter().filter(|end| !read.smallest.contains(end));
+            self.sample = read.smallest.iter().copied().chain(ends).collect();
             (self.mark, self.open_row, self.is_from_format_1) = (read.prefix, read.open_row, false);
         }
     }
@@ -148,13 +183,17 @@ impl Record<'_> {
         })
     }
 
-    pub fn put_files(&mut self, files: &[LoadedFile]) -> Result<()> {
-        let entry = |file: &LoadedFile| {
-            Ok(Entry { rows: file.tally.loaded.to_string(), ..entry_of(&name_of(file.id), file)? })
+    pub fn put_files(&mut self, mut files: impl Iterator<Item = LoadedFile>) -> Result<()> {
+        const IN_MEMORY: usize = 1000;
+        let entry = |file: LoadedFile| {
+            Ok(Entry { rows: file.tally.loaded.to_string(), ..entry_of(&name_of(file.id), &file)? })
         };
-        files.chunks(1000).try_for_each(|files| {
-            self.0.put(FILE, &files.iter().map(entry).collect::<Result<Vec<_>>>()?)
-        })
+        loop {
+            match &files.by_ref().take(IN_MEMORY).map(entry).collect::<Result<Vec<_>>>()?[..] {
+                [] => return Ok(()),
+                entries => self.0.put(FILE, entries)?,
+            }
+        }
     }
 
     pub fn forget_files(&mut self, ids: impl Iterator<Item = u64>) -> Result<()> {

@@ -15,6 +15,8 @@ struct Span {
     hash: u64,
     is_whole: bool,
     rows: u64,
+    /// Some columns of its first row, and their values.
+    witness: Vec<(String, String)>,
 }
 
 /// The name and the detail of each row that has not been moved yet.
@@ -44,6 +46,11 @@ fn file_of(name: String, mut spans: Vec<Span>) -> LoadedFile {
         path: name.into(),
         is_from_format_1: true,
         mark,
+        sample: spans[0]
+            .witness
+            .iter()
+            .map(|(_, value)| xxhash_rust::xxh3::xxh3_64(value.as_bytes()))
+            .collect(),
         gaps: gaps.into(),
         partitions: spans.iter().all(|span| span.is_whole).then_some(0),
         tally: Tally { loaded: spans.iter().map(|span| span.rows).sum(), rejected: 0 },
@@ -68,7 +75,7 @@ impl Record<'_> {
 
     pub(super) fn migrate(&mut self) -> Result<()> {
         let (files, indexes) = self.loads_of_format_1()?;
-        self.put_files(&files)?;
+        self.put_files(files.into_iter())?;
         indexes.iter().try_for_each(|index| self.0.put(INDEX, &[entry_of(&index.name, index)?]))?;
         for (name, detail) in unmoved(self.0.old_runs()?)? {
             self.0.put(RUN, &[Entry { name, detail, ..Entry::default() }])?;

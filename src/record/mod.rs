@@ -14,7 +14,7 @@ mod format_1;
 
 #[cfg(feature = "sync")]
 pub(crate) use accounts::{Run, Scope, Tried};
-pub(crate) use files::{Fingerprint, LoadedFile, Prefix, Stamp, Tally};
+pub(crate) use files::{Fingerprint, LoadedFile, Prefix, Stamp, Tally, open_row, rows_of};
 
 use crate::{
     columns::Evidence,

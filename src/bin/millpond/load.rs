@@ -72,6 +72,7 @@ impl Observer for Terminal {
 }
 
 pub async fn run(arguments: Arguments) -> Result<ExitCode> {
+    crate::allocator::return_large_blocks();
     let (files, target) = (
         Files::new(arguments.paths).with(arguments.reading),
         Target::with_options(&arguments.to, arguments.target)?,

@@ -2,6 +2,7 @@
 
 mod advice;
 mod aggregate;
+mod allocator;
 mod config;
 mod demo;
 mod load;

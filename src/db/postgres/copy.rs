@@ -60,20 +60,26 @@ pub(super) fn encode(batch: &Batch, columns: &[&Column]) -> Encoded {
     let is_all_binary = wires.iter().all(Option::is_some);
     Encoded::by_row(batch, |row, out| {
         let filled = batch.filled_by(row);
-        let values = filled.iter().map(|&index| (batch.arrays()[index].value(row), index));
         if is_all_binary || filled.iter().all(|&index| wires[index].is_some()) {
-            write_binary(
-                values.map(|(value, index)| (value, wires[index].unwrap_or(Wire::Raw))),
+            out.extend_from_slice(&(filled.len() as u16).to_be_bytes());
+            for &index in filled {
+                write_binary(
+                    batch.arrays()[index].value(row),
+                    wires[index].unwrap_or(Wire::Raw),
+                    out,
+                );
+            }
+        } else {
+            _ = write_text(
+                filled.iter().map(|&index| (batch.arrays()[index].value(row), columns[index])),
                 out,
             );
-        } else {
-            _ = write_text(values.map(|(value, index)| (value, columns[index])), out);
         }
     })
 }
 
 #[inline(always)]
-fn write_binary<'a>(row: impl ExactSizeIterator<Item = (Value<'a>, Wire)>, out: &mut Vec<u8>) {
+fn write_binary(value: Value<'_>, wire: Wire, out: &mut Vec<u8>) {
     /// A field of up to eight bytes, from the top of `bits`. One copy of a fixed size is quickest.
     #[inline(always)]
     fn fixed(out: &mut Vec<u8>, length: u32, bits: u64) {
@@ -82,36 +88,32 @@ fn write_binary<'a>(row: impl ExactSizeIterator<Item = (Value<'a>, Wire)>, out: 
         out.truncate(out.len() - 12 + length as usize);
     }
 
-    out.extend_from_slice(&(row.len() as u16).to_be_bytes());
-    for (value, wire) in row {
-        match (value, wire) {
-            (Value::Null, _) => out.extend_from_slice(&[0xFF; 4]),
-            (Value::Integer(number), Wire::Byte) => fixed(out, 1, number as u64),
-            (Value::Integer(number), Wire::Short) => fixed(out, 2, number as u64),
-            (Value::Integer(number), Wire::Int) => fixed(out, 4, number as u64),
-            (Value::Integer(number), _) => fixed(out, 8, number as u64),
-            (Value::Float(number), Wire::Single) => fixed(out, 4, (number as f32).to_bits().into()),
-            (Value::Float(number), _) => fixed(out, 8, number.to_bits()),
-            (Value::Text(digits), Wire::Numeric) => write_numeric(digits, out),
-            (Value::Text(bytes) | Value::Bytes(bytes), _) => {
-                let version: &[u8] = if let Wire::Jsonb = wire { &[1] } else { &[] };
-                out.extend_from_slice(&((version.len() + bytes.len()) as u32).to_be_bytes());
-                out.extend_from_slice(version);
-                out.extend_from_slice(bytes);
-            }
-            (Value::Moment { days, .. }, Wire::Date) => fixed(out, 4, (days - EPOCH_DAYS) as u64),
-            (Value::Moment { nanoseconds, .. }, Wire::Time) => {
-                fixed(out, 8, (nanoseconds / 1000) as u64)
-            }
-            (Value::Moment { days, nanoseconds, offset }, _) => {
-                let since_midnight =
-                    nanoseconds / 1000 - i64::from(offset.unwrap_or(0)) * 60_000_000;
-                fixed(
-                    out,
-                    8,
-                    (i64::from(days - EPOCH_DAYS) * MICROSECONDS_PER_DAY + since_midnight) as u64,
-                );
-            }
+    match (value, wire) {
+        (Value::Null, _) => out.extend_from_slice(&[0xFF; 4]),
+        (Value::Integer(number), Wire::Byte) => fixed(out, 1, number as u64),
+        (Value::Integer(number), Wire::Short) => fixed(out, 2, number as u64),
+        (Value::Integer(number), Wire::Int) => fixed(out, 4, number as u64),
+        (Value::Integer(number), _) => fixed(out, 8, number as u64),
+        (Value::Float(number), Wire::Single) => fixed(out, 4, (number as f32).to_bits().into()),
+        (Value::Float(number), _) => fixed(out, 8, number.to_bits()),
+        (Value::Text(digits), Wire::Numeric) => write_numeric(digits, out),
+        (Value::Text(bytes) | Value::Bytes(bytes), _) => {
+            let version: &[u8] = if let Wire::Jsonb = wire { &[1] } else { &[] };
+            out.extend_from_slice(&((version.len() + bytes.len()) as u32).to_be_bytes());
+            out.extend_from_slice(version);
+            out.extend_from_slice(bytes);
+        }
+        (Value::Moment { days, .. }, Wire::Date) => fixed(out, 4, (days - EPOCH_DAYS) as u64),
+        (Value::Moment { nanoseconds, .. }, Wire::Time) => {
+            fixed(out, 8, (nanoseconds / 1000) as u64)
+        }
+        (Value::Moment { days, nanoseconds, offset }, _) => {
+            let since_midnight = nanoseconds / 1000 - i64::from(offset.unwrap_or(0)) * 60_000_000;
+            fixed(
+                out,
+                8,
+                (i64::from(days - EPOCH_DAYS) * MICROSECONDS_PER_DAY + since_midnight) as u64,
+            );
         }
     }
 }

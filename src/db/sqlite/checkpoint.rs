@@ -6,13 +6,13 @@
 use rusqlite::{Connection, OpenFlags};
 use std::{path::PathBuf, thread};
 
-/// A smaller transaction is not worth a thread and two syncs.
+/// Less is not worth a thread and two syncs.
 const FEWEST_BYTES: usize = 4 << 20;
 
 #[derive(Default)]
 pub(super) struct Checkpointer {
     path: PathBuf,
-    /// About how much the open transaction has written.
+    /// About how much has been written since the last checkpoint.
     pub bytes: usize,
     running: Option<thread::JoinHandle<rusqlite::Result<()>>>,
 }
@@ -30,9 +30,10 @@ impl Checkpointer {
     pub fn after_commit(&mut self, writer: &Connection) {
         // With any other journal, a second connection would only fight the writer for its lock.
         let mode = || writer.query_row("PRAGMA journal_mode", [], |row| row.get::<_, String>(0));
-        if std::mem::take(&mut self.bytes) < FEWEST_BYTES || mode().as_deref() != Ok("wal") {
+        if self.bytes < FEWEST_BYTES || mode().as_deref() != Ok("wal") {
             return;
         }
+        self.bytes = 0;
         let path = self.path.clone();
         let checkpoint = move || {
             let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;

@@ -20,7 +20,7 @@ pub(in crate::load) fn find_rows_to_replace(
     tables: &Tables,
     column: &Column,
 ) -> Result<()> {
-    let Work { files, tasks, others: known, .. } = work;
+    let Work { files, tasks, known, .. } = work;
     let key_of = |name: &str| {
         if column.ignores_case {
             name.trim_end().to_lowercase()
@@ -40,7 +40,7 @@ pub(in crate::load) fn find_rows_to_replace(
             .past
             .iter()
             .flat_map(|past| &past.replaced)
-            .filter_map(|(_, id)| known.index_of(*id));
+            .filter_map(|(_, id)| known.with_id(*id));
         for name in replaced
             .flat_map(|version| names_of(known.first(version)))
             .chain([base_name(&task.path)])
@@ -71,12 +71,12 @@ pub(in crate::load) fn find_rows_to_replace(
         };
         Pool::retrying(|| tables.pool.with(&tables.address(partition).0, &mut look))?;
     }
-    for version in 0..known.versions.len() {
+    for version in known.versions() {
         let entry = known.first(version);
         let clashes =
             Vec::from_iter(names_of(entry).filter_map(|name| owners.get(&key_of(name)).copied()));
         match clashes.iter().find(|(_, has_rows)| *has_rows).or(clashes.first()) {
-            _ if known.replaced.contains(&version) => {}
+            _ if entry.is_copy || known.replaced.contains(&version) => {}
             Some(&(task, true)) if entry.is_from_format_1 => {
                 Err(refuse(task, "a file whose folder was not recorded"))?
             }

@@ -1,21 +1,21 @@
 //! A file that has rows to load, and what the record has of it.
 
+use super::known::Entries;
 use crate::{
-    load::tables::Partition,
+    load::partition::Partition,
     read::base_name,
     record::{LoadedFile, Prefix, Stamp},
 };
-use std::sync::Arc;
-
-/// One loaded file, as each of its partitions has it. The entry that has come furthest is the first.
-pub(super) type Version = Vec<(Partition, LoadedFile)>;
+use std::{collections::BTreeMap, sync::Arc};
 
 pub(in crate::load) struct Task {
     pub(super) id: u64,
-    pub(super) path: Box<str>,
+    pub path: Box<str>,
     pub(super) stamp: Option<Stamp>,
     /// In order.
     pub partitions: Arc<[Partition]>,
+    /// Whether the dates that it is partitioned by have the month first, if any has two readings.
+    pub is_month_first: Option<bool>,
     /// Most files have none, and there may be very many.
     pub(super) past: Option<Box<Past>>,
 }
@@ -23,35 +23,72 @@ pub(in crate::load) struct Task {
 #[derive(Default)]
 pub(super) struct Past {
     /// What it carries on from.
-    pub earlier: Version,
+    pub earlier: BTreeMap<Partition, LoadedFile>,
+    /// The furthest of those marks.
+    pub mark: Prefix,
+    pub is_half_loaded: bool,
+    /// The partition that has its bad rows, unless that has gone.
+    pub home: Option<Partition>,
     /// The entries that it takes the place of.
     pub replaced: Vec<(Partition, u64)>,
     /// The values of the file-name column whose rows it takes the place of.
     pub names: Vec<(Partition, String)>,
 }
 
+impl Past {
+    pub fn carry_on(&mut self, entries: Entries) {
+        self.mark = entries[0].1.mark;
+        self.is_half_loaded = entries.iter().any(|(_, entry)| entry.partitions.is_none());
+        self.home =
+            entries.iter().find(|(_, entry)| entry.has_bad_rows).map(|(home, _)| home.clone());
+        self.earlier = entries.into_iter().collect();
+    }
+}
+
 impl Task {
-    fn entries(&self) -> impl Iterator<Item = &(Partition, LoadedFile)> {
+    pub fn entries(&self) -> impl Iterator<Item = (&Partition, &LoadedFile)> {
         self.past.iter().flat_map(|past| &past.earlier)
     }
 
     pub fn earlier(&self, partition: &str) -> Option<&LoadedFile> {
-        self.entries().find(|(other, _)| **other == *partition).map(|(_, entry)| entry)
+        self.past.as_ref()?.earlier.get(partition)
     }
 
-    pub fn earlier_partitions(&self) -> impl Iterator<Item = &Partition> {
-        self.entries().map(|(partition, _)| partition)
+    pub fn partition(&self, name: &str) -> Option<&Partition> {
+        self.partitions
+            .binary_search_by(|it| (**it).cmp(name))
+            .ok()
+            .map(|index| &self.partitions[index])
     }
 
     /// The file must be as it was up to here.
     pub fn furthest_mark(&self) -> Prefix {
-        self.entries().next().map_or_default(|(_, entry)| entry.mark)
+        self.past.as_ref().map_or_default(|past| past.mark)
     }
 
     /// The partition whose mark passes its bad rows.
     pub fn home(&self) -> Option<&Partition> {
-        let known = self.entries().find(|(_, entry)| entry.has_bad_rows);
-        known.map(|(partition, _)| partition).or(self.partitions.first())
+        self.past.as_ref().and_then(|past| past.home.as_ref()).or(self.partitions.first())
+    }
+
+    /// How many of its first rows have been set aside if they are bad.
+    pub fn rejected_until(&self) -> u64 {
+        let Some(past) = &self.past else { return 0 };
+        let home = past
+            .home
+            .as_ref()
+            .map(|home| &past.earlier[home])
+            .filter(|home| !home.is_from_format_1);
+        home.map(|home| home.mark)
+            .or((!past.is_half_loaded).then_some(past.mark))
+            .map_or(0, |mark| mark.rows)
+    }
+
+    /// Whether the rejects file may have its bad rows, though no mark says so. That is so for a
+    /// corrected file, and 0.1.0 wrote them at no fixed time.
+    pub fn may_repeat_rejects(&self) -> bool {
+        self.past.as_ref().is_some_and(|past| !past.names.is_empty())
+            || self.entries().any(|(_, entry)| entry.is_from_format_1)
     }
 
     pub fn replaced_partitions(&self) -> impl Iterator<Item = &Partition> {
@@ -71,16 +108,15 @@ impl Task {
     }
 
     /// Its entry in a partition's record, before its next rows. `latest` is what this run has written.
-    pub fn entry(
-        &self,
-        partition: &Partition,
-        latest: Option<&LoadedFile>,
-        again: Option<u64>,
-    ) -> LoadedFile {
+    pub fn entry(&self, partition: &Partition, latest: Option<&LoadedFile>) -> LoadedFile {
         let new = || LoadedFile { id: self.id, ..LoadedFile::default() };
         let mut entry = latest.or(self.earlier(partition)).cloned().unwrap_or_else(new);
         move_to(&mut entry, &self.path, self.stamp);
-        LoadedFile { has_bad_rows: self.home() == Some(partition), again, ..entry }
+        LoadedFile {
+            has_bad_rows: self.home() == Some(partition),
+            is_month_first: self.is_month_first,
+            ..entry
+        }
     }
 }
 

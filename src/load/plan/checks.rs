@@ -2,12 +2,7 @@
 
 use crate::{
     Problem, Remedy,
-    load::{
-        LoadOptions,
-        job::Report,
-        rules::Rules,
-        tables::{Partition, Tables},
-    },
+    load::{LoadOptions, partition::Partition, report::Report, rules::Rules, tables::Tables},
     read::{FileInfo, Files, Origin, name_key, no_such_column},
 };
 use anyhow::{Context, Result, bail, ensure};

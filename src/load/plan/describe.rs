@@ -3,7 +3,7 @@
 use super::Plan;
 use crate::{
     Table,
-    load::{mapping::Feed, tables::Partition},
+    load::{mapping::Feed, partition::Partition},
     printable,
 };
 use anyhow::Result;

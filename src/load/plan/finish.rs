@@ -3,11 +3,7 @@
 use super::Plan;
 use crate::{
     db::{Pool, blocking},
-    load::{
-        Mode,
-        job::Job,
-        tables::{Found, Partition},
-    },
+    load::{Mode, job::Job, tables::Found},
     record::LoadedFile,
 };
 use anyhow::Result;
@@ -20,27 +16,29 @@ impl Plan {
     ///
     /// If a database cannot be written. Running the load again makes up for that.
     pub async fn finish(&self, has_completed: bool) -> Result<()> {
-        let (job, refreshed) = (self.job.clone(), self.refreshed.clone());
+        let (job, refreshed, copies) =
+            (self.job.clone(), self.refreshed.clone(), self.copies.clone());
         blocking(move || {
-            let options = &job.rules.options;
+            let (options, mut result) = (&job.rules.options, Ok(()));
             if has_completed && options.mode == Mode::Replace && job.report.summary().tables == 0 {
                 job.report.note("there are no rows to load, so nothing was replaced".to_owned());
             }
-            let finish = |(partition, found): (&Partition, _)| {
+            // A copy counts once its original is loaded, and any one table can say so.
+            let mut copies = has_completed.then_some(copies);
+            for (partition, found) in job.tables.found.iter().filter(|_| !options.dry_run) {
                 let first = refreshed.partition_point(|(other, _)| other < partition);
-                let own =
-                    &refreshed[first..refreshed.partition_point(|(other, _)| other <= partition)];
-                Pool::retrying(|| finish_table(&job, (partition, found), own, has_completed))
-            };
-            let finished = job
-                .tables
-                .found
-                .iter()
-                .filter(|_| !options.dry_run)
-                .map(finish)
-                .fold(Ok(()), Result::and);
+                let own = refreshed[first..].iter().take_while(|(other, _)| other == partition);
+                let copies = copies.take_if(|_| found.has_files || found.claimed.get().is_some()).unwrap_or_default();
+                let scheme = options.scheme(partition);
+                let as_copy = |copy: &LoadedFile| LoadedFile { is_copy: true, partitions: Some(1), scheme, ..copy.clone() };
+                let entries = own.map(|(_, entry)| entry.clone()).chain(copies.iter().map(as_copy));
+                result = result.and(Pool::retrying(|| finish_table(&job, (partition, found), entries.clone(), has_completed)));
+            }
+            if let Some(path) = job.tables.stray_rejects.get() {
+                job.report.note(format!("{path:?} was changed after a load was killed, so its last rows of that load may be there twice, or be loaded too"));
+            }
             job.tables.pool.close_idle();
-            finished
+            result
         })
         .await
     }
@@ -49,28 +47,37 @@ impl Plan {
 fn finish_table(
     job: &Job,
     (partition, found): (&str, &Found),
-    refreshed: &[(Partition, LoadedFile)],
+    entries: impl Iterator<Item = LoadedFile>,
     has_completed: bool,
 ) -> Result<()> {
     let (tables, options, is_claimed) =
         (&job.tables, &job.rules.options, found.claimed.get().is_some());
-    let was_again = found.claim.as_ref().is_some_and(|claim| claim.again.is_some());
-    let ends_again = has_completed && (was_again || (is_claimed && options.again));
+    // A load that goes on with a file of an unfinished one takes its place.
+    let is_ended = |again| {
+        job.again == Some(again)
+            || job
+                .tasks
+                .iter()
+                .flat_map(|task| task.entries())
+                .any(|(_, it)| it.again == Some(again))
+    };
+    let again =
+        job.again.filter(|_| is_claimed).or(found.claim.as_ref().and_then(|claim| claim.again));
+    let ends_again = has_completed && again.is_some_and(is_ended);
     let has_indexes_aside = found.has_indexes_aside || (is_claimed && options.rebuild_indexes);
     let is_missing =
         partition.is_empty() && found.schema.is_none() && !job.rules.columns.is_empty();
+    let mut entries = entries.peekable();
     if !(ends_again
         || has_indexes_aside
-        || !refreshed.is_empty()
+        || entries.peek().is_some()
         || (has_completed && is_missing && !is_claimed))
     {
         return Ok(());
     }
     tables.claim(partition, &job.rules)?;
     let indexes = tables.change_record(partition, |record, mut claim| {
-        for files in refreshed.chunks(1000) {
-            record.put_files(&Vec::from_iter(files.iter().map(|(_, file)| file.clone())))?;
-        }
+        record.put_files(entries)?;
         claim.again.take_if(|_| ends_again);
         claim.batch += 1;
         record.write(&claim).and_then(|()| record.indexes())

@@ -6,8 +6,8 @@ mod finish;
 mod prepare;
 
 use super::{
-    Converted, LoadOptions, RowBatch, Summary, batch, commit, convert::convert, job::Job, send,
-    tables::Partition,
+    Converted, LoadOptions, RowBatch, Summary, batch, commit, convert::convert, history::Entries,
+    job::Job, send,
 };
 use crate::{
     Block, Composite, Handle, Nothing, Output, Stage, Worker,
@@ -38,7 +38,8 @@ pub struct Plan {
     pub(super) job: Arc<Job>,
     headers: Vec<checks::Header>,
     /// The entries of skipped files that have moved, in the order of their partitions.
-    refreshed: Arc<Vec<(Partition, LoadedFile)>>,
+    refreshed: Arc<Entries>,
+    copies: Arc<[LoadedFile]>,
     _lock: Option<Box<dyn Send + Sync>>,
 }
 

@@ -11,19 +11,22 @@ use crate::{
     Remedy,
     db::{Column, Connection, Pool, TableName, Target, blocking},
     load::{
-        LoadOptions, Mode,
+        Doubt, LoadOptions, Mode, UnclearFile,
         error::plain,
-        history::{Matcher, Task, find_rows_to_replace},
-        job::{Job, Listener, Report},
+        history::{Entries, Work, find_rows_to_replace, work_for},
+        job::Job,
+        partition::Partition,
+        report::{Listener, Report},
         rules::{Rules, infer_columns},
         survey::{Depth, Survey, Surveyor},
-        tables::{Partition, Tables, not_created},
+        tables::{Tables, not_created},
     },
     read::{Files, Origin, base_name},
+    record::LoadedFile,
 };
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeSet, HashMap, HashSet},
     path::Path,
     sync::Arc,
 };
@@ -68,7 +71,7 @@ impl Plan {
         target.warnings().iter().for_each(|warning| report.note(warning.clone()));
         let mut tables = Tables::new(&target, table_name(&files, &target, &options)?, &options)?;
         let own_options = options.clone();
-        let (mut files, mut tables, entries, lock, report) = blocking(move || {
+        let (mut files, mut tables, mut entries, lock, report) = blocking(move || {
             let files = without_database(files.spooled()?, &tables.database);
             refuse_to_overwrite_input(&files, &own_options)?;
             let lock = (!own_options.dry_run).then(|| take_lock(&tables, &report)).transpose()?;
@@ -97,9 +100,11 @@ impl Plan {
         let again = options
             .again
             .then(|| tables.claims().find_map(|claim| claim.again).unwrap_or(fastrand::u64(..)));
-        let mut work = Matcher { options: &options, again, report: &report, cancel: &cancel }
-            .work(files, entries)
-            .await?;
+        let is_foreign = |(partition, entry): &mut (Partition, LoadedFile)| {
+            !entry.is_from_format_1 && entry.scheme != options.scheme(partition)
+        };
+        let foreign = Entries::from_iter(entries.extract_if(.., is_foreign));
+        let mut work = work_for((files, entries), (&options, again), &report, &cancel).await?;
 
         let files = work.files.clone();
         let (mut headers, files, report) =
@@ -136,7 +141,10 @@ impl Plan {
 
         blocking(move || {
             if options.partition_by.is_some() {
-                assign_partitions(&mut work.tasks, &survey, &tables);
+                assign_partitions(&mut work, &survey, &tables);
+            }
+            if options.mode == Mode::Append && !options.again {
+                refuse_other_partitions(&work, &foreign)?;
             }
             let partitions: BTreeSet<_> =
                 work.tasks.iter().flat_map(|task| task.partitions.iter().cloned()).collect();
@@ -165,6 +173,7 @@ impl Plan {
                 job: Arc::new(job),
                 headers,
                 refreshed: Arc::new(work.refreshed),
+                copies: work.copies.into(),
                 _lock: lock,
             })
         })
@@ -176,32 +185,56 @@ fn take_lock(tables: &Tables, report: &Report) -> Result<Box<dyn Send + Sync>> {
     let (server, on_wait) = (tables.server(), || {
         report.note("waiting for another load into the same place".to_owned())
     });
+    let lock = |table: &str| {
+        Pool::retrying(|| server.lock(&tables.database, table, &on_wait))
+            .with_context(|| server.describe(&tables.database))
+    };
     // Where there is one writer, a long transaction would outlast the patience of any other load.
-    let table =
-        if server.traits().has_one_writer { String::new() } else { tables.table.to_string() };
-    Pool::retrying(|| server.lock(&tables.database, &table, &on_wait))
-        .with_context(|| server.describe(&tables.database))
+    let of_the_database = server.traits().has_one_writer.then(|| lock("")).transpose()?;
+    Ok(Box::new((of_the_database, lock(&tables.table.to_string())?)))
 }
 
 /// Gives each file the partitions that its rows are for, and those that have some already.
-fn assign_partitions(tasks: &mut [Task], survey: &Survey, tables: &Tables) {
+fn assign_partitions(work: &mut Work, survey: &Survey, tables: &Tables) {
     // A file with none but bad rows still needs a table to record them in.
-    let any =
-        survey.partitions.iter().find_map(|names| names.first()).map(|name| name.as_str().into());
+    let any = survey
+        .partitions
+        .iter()
+        .find_map(|(names, _)| names.first())
+        .map(|name| name.as_str().into());
     let any = any.or_else(|| {
         tables.found.iter().find(|(_, found)| found.has_files).map(|(name, _)| name.clone())
     });
     let mut lists = HashMap::<BTreeSet<Partition>, Arc<[Partition]>>::new();
-    for (task, names) in tasks.iter_mut().zip(&survey.partitions) {
+    for (task, (names, is_month_first)) in work.tasks.iter_mut().zip(&survey.partitions) {
+        task.is_month_first = *is_month_first;
         let mut all: BTreeSet<_> = names
             .iter()
             .map(|name| name.as_str().into())
-            .chain(task.earlier_partitions().cloned())
+            .chain(task.entries().map(|(partition, _)| partition.clone()))
             .collect();
         all.extend(any.clone().filter(|_| all.is_empty()));
         task.partitions =
             lists.entry(all).or_insert_with_key(|all| all.iter().cloned().collect()).clone();
     }
+}
+
+/// A mark says nothing of rows that would now be sorted into partitions in another way.
+fn refuse_other_partitions(work: &Work, foreign: &Entries) -> Result<()> {
+    let foreign: HashSet<_> =
+        foreign.iter().map(|(partition, entry)| (partition, base_name(&entry.path))).collect();
+    for (task, origin) in work.tasks.iter().zip(work.files.origins()) {
+        let has_other_order = task.entries().any(|(_, it)| {
+            it.is_month_first.zip(task.is_month_first).is_some_and(|(then, now)| then != now)
+        });
+        let was_there = !foreign.is_empty()
+            && task.partitions.iter().any(|it| foreign.contains(&(it, base_name(&task.path))));
+        ensure!(
+            !has_other_order && !was_there,
+            UnclearFile { file: origin.name(), doubt: Doubt::OtherPartitions }
+        );
+    }
+    Ok(())
 }
 
 /// Runs the DDL for a partition, to see what it makes, and takes it back.

@@ -127,16 +127,16 @@ impl Store {
                     "the table {:?} was not made by the demo: name another file with --to",
                     self.table.to_string()
                 );
-                table.as_ref().map_or_else(
-                    || record.forget_accounts_with_rows(),
-                    |table| self.refuse_case_twins(table),
-                )?;
+                table.as_ref().map_or(Ok(()), |table| self.refuse_case_twins(table))?;
                 let run = self.unfinished_or_new(runs, &service);
                 record.put_run(&run)?;
                 // Copies that share a run share its claim.
                 if self.options.is_shared() {
                     record.take(&run.id)?;
                     locked(&self.owner).clone_from(&run.id);
+                }
+                if table.as_ref().map_or(Ok(true), |table| table.json.on(connection).is_empty())? {
+                    self.record(connection).forget_accounts_with_rows()?;
                 }
                 Ok(run)
             })?;

@@ -61,8 +61,8 @@ impl Moment {
             .saturating_sub(jiff::SignedDuration::from_mins(self.offset.unwrap_or(0).into()))
     }
 
-    /// The quick way, for `2023-08-15` and `2023-08-15 09:30:00`. Whatever it refuses is for
-    /// [`WrittenDate`].
+    /// The quick way, for `2023-08-15`, `2023-08-15 09:30:00` and that with `Z`. Whatever it refuses
+    /// is for [`WrittenDate`].
     #[inline(always)]
     pub(crate) fn read_iso(text: &[u8]) -> Option<Self> {
         let pair = |tens: u8, ones: u8| {
@@ -75,14 +75,19 @@ impl Moment {
         };
         let time = match *clock {
             [] => None,
-            [b' ' | b'T', h1, h2, b':', m1, m2, b':', s1, s2] => {
+            [b' ' | b'T', h1, h2, b':', m1, m2, b':', s1, s2]
+            | [b' ' | b'T', h1, h2, b':', m1, m2, b':', s1, s2, b'Z'] => {
                 Some(Time::new(pair(h1, h2)?, pair(m1, m2)?, pair(s1, s2)?, 0).ok()?)
             }
             _ => return None,
         };
         let year = i16::from(pair(y1, y2).filter(|&century| century > 0)?) * 100
             + i16::from(pair(y3, y4)?);
-        Some(Self { date: Date::new(year, pair(m1, m2)?, pair(d1, d2)?).ok()?, time, offset: None })
+        Some(Self {
+            date: Date::new(year, pair(m1, m2)?, pair(d1, d2)?).ok()?,
+            time,
+            offset: clock.ends_with(b"Z").then_some(0),
+        })
     }
 
     /// Reads a time of day by itself, such as `09:30` or `9:30:15.5 PM`.
@@ -246,7 +251,7 @@ mod tests {
     fn whatever_the_quick_way_reads_the_general_parser_reads_alike() {
         let (mut random, mut read) = (fastrand::Rng::with_seed(1), 0);
         for _ in 0..50_000 {
-            let mut text = b"2024-02-19 13:50:09"[..if random.bool() { 10 } else { 19 }].to_vec();
+            let mut text = b"2024-02-19 13:50:09Z"[..random.choice([10, 19, 20]).unwrap()].to_vec();
             for _ in 0..2 {
                 let place = random.usize(..text.len());
                 text[place] = random.choice(*b"0123456789012-:T /").unwrap();

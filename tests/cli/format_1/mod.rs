@@ -94,10 +94,20 @@ fn an_upsert_finds_moments_as_they_were_spelt() {
     assert_eq!(db.sql("SELECT v FROM t ORDER BY rowid"), "4\n5\n6\n7");
 }
 
+fn a_mended_file_is_asked_about_and_one_with_other_rows_is_new(db: Database) {
+    with_finished_files(&db);
+    db.write("in/t.csv", numbered(0..6));
+    db.load("in --table t").fails_with(&["t.csv", "shares rows"]);
+    db.write("in/t.csv", numbered(20..22));
+    db.load("in --table t").ok();
+    db.has_once_each("t", 10);
+}
+
 conformance!(
     finished_files_stay_loaded_and_0_1_0_is_shut_out,
     a_file_that_has_grown_or_been_renamed_is_known,
     a_row_that_was_half_written_is_noticed,
     a_gap_between_committed_batches_is_filled,
     a_partitioned_load_carries_on,
+    a_mended_file_is_asked_about_and_one_with_other_rows_is_new,
 );

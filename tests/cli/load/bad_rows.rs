@@ -74,8 +74,7 @@ fn rows_that_the_database_refuses_are_set_aside_in_every_mode(db: Database) {
         );
         assert_eq!(db.sql("SELECT id FROM t ORDER BY id"), "1\n5");
     }
-    // Only a load that replaces files again has rejected them anew.
-    assert_eq!(db.read("bad.csv"), format!("id,amount\n{0}{0}", "2,-1\n3,x\n4,0\n"));
+    assert_eq!(db.read("bad.csv"), "id,amount\n2,-1\n3,x\n4,0\n");
 }
 
 fn a_rejected_row_is_never_loaded_and_never_comes_back(db: Database) {

@@ -57,7 +57,7 @@ fn a_file_that_begins_like_another_of_its_name_is_new(db: Database) {
 fn an_export_that_shares_rows_is_asked_about(db: Database) {
     db.write("t.csv", numbered(0..500));
     db.load("t.csv").ok();
-    for ids in [0..499, 100..600, 499..900] {
+    for ids in [0..499, 0..2, 100..600, 499..900] {
         db.write("t.csv", numbered(ids));
         db.load("t.csv").fails_with(&["shares rows", "--again", "upsert", "replace-files"]);
     }
@@ -98,7 +98,9 @@ fn a_failed_load_of_files_again_carries_on(db: Database) {
     db.write("in/b.csv", numbered(3..5) + "bad,,\n");
     db.load("in --table t --again").fails_with(&["bad"]);
     db.write("in/b.csv", numbered(3..6));
-    for total in ["12", "18"] {
+    db.write("other.csv", numbered(9..10));
+    db.load("other.csv --table t").ok();
+    for total in ["13", "19"] {
         db.load("in --table t --again").ok();
         assert_eq!(db.sql("SELECT count(*) FROM t"), total);
     }
@@ -118,6 +120,41 @@ fn a_failed_pipe_does_not_block_the_next(db: Database) {
     db.has_once_each("t", 8);
 }
 
+fn a_copy_stays_a_copy_when_its_original_grows(db: Database) {
+    db.write("in/log.csv", numbered(0..3));
+    db.compress("in/log.csv");
+    for rows in [3, 4, 4] {
+        db.write("in/log.csv", numbered(0..rows));
+        db.load("in --table t").ok();
+        db.has_once_each("t", rows);
+    }
+    db.write("in/log.csv", numbered(0..6));
+    db.write("backup/log.csv", numbered(0..6));
+    db.load("backup in --table t").ok();
+    db.has_once_each("t", 6);
+}
+
+fn a_file_may_be_mended_in_a_copy(db: Database) {
+    db.sql("CREATE TABLE t (id integer, day date, label text)");
+    db.write("a.csv", numbered(0..4) + "bad,,\n");
+    db.write("mended.csv", numbered(0..5));
+    db.load("a.csv --table t").fails_with(&["bad"]);
+    db.load("a.csv mended.csv --table t --rejects bad.csv")
+        .fails_with(&["begins with the rows of"]);
+    db.load("mended.csv --table t").ok();
+    db.load("a.csv --table t --rejects bad.csv").fails_with(&["shares rows"]);
+    db.has_once_each("t", 5);
+}
+
+fn the_rejects_of_a_whole_file_are_not_that_file(db: Database) {
+    db.sql("CREATE TABLE t (id integer)");
+    db.write("a.csv", "id\nnone\n");
+    db.load("a.csv --table t --rejects bad.csv");
+    db.rename("a.csv", "archived");
+    db.load("bad.csv --table t --null none").ok();
+    assert_eq!(db.sql("SELECT * FROM t"), "NULL");
+}
+
 conformance!(
     deleted_and_changed_rows_reload_nothing,
     a_file_may_be_named_twice_compressed_and_renamed,
@@ -129,4 +166,7 @@ conformance!(
     an_old_file_with_its_size_and_time_is_not_read,
     a_failed_load_of_files_again_carries_on,
     a_failed_pipe_does_not_block_the_next,
+    a_copy_stays_a_copy_when_its_original_grows,
+    a_file_may_be_mended_in_a_copy,
+    the_rejects_of_a_whole_file_are_not_that_file,
 );

@@ -99,6 +99,16 @@ fn no_mode_reaches_another_table_through_a_cascade(db: Database) {
     assert_eq!(db.sql("SELECT * FROM orders"), "1");
 }
 
+fn a_correction_that_begins_like_an_archived_file_leaves_that_alone(db: Database) {
+    db.write("in/mon.csv", numbered(0..1));
+    db.write("in/tue.csv", numbered(5..6));
+    db.load(&format!("in {BY_FILE}")).ok();
+    db.rename("in/mon.csv", "archived");
+    db.write("in/tue.csv", numbered(0..2));
+    db.load(&format!("in {BY_FILE}")).ok();
+    assert_eq!(db.sql("SELECT id FROM t ORDER BY id"), "0\n0\n1");
+}
+
 conformance!(
     in_an_upsert_the_last_row_wins,
     an_upsert_needs_a_unique_key,
@@ -109,4 +119,5 @@ conformance!(
     a_corrected_file_leaves_the_partitions_that_it_no_longer_has,
     a_file_never_replaces_its_namesake_in_another_folder,
     no_mode_reaches_another_table_through_a_cascade,
+    a_correction_that_begins_like_an_archived_file_leaves_that_alone,
 );

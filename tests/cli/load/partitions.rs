@@ -56,6 +56,38 @@ fn a_batch_larger_than_the_memory_is_spilled(db: Database) {
     db.has_once_each("t202303", 40_000);
 }
 
+fn a_table_whose_name_only_fits_is_no_partition(db: Database) {
+    db.write("t.csv", numbered(0..9));
+    db.load("t.csv --table t_whole").ok();
+    db.load("t.csv --table t{partition} --partition-by day:year").ok();
+    db.load("t.csv --table t{partition} --partition-by day:month").ok();
+    db.has_once_each("t2023", 9);
+    db.has_once_each("t202301", 3);
+}
+
+fn rows_are_not_sorted_anew_when_their_file_has_grown(db: Database) {
+    let load = |more: &str| {
+        db.load(&format!(
+            "t.csv --table t{{partition}} --partition-by day:month --rejects bad.csv{more}"
+        ))
+    };
+    db.write("t.csv", "id,day\n1,03/04/2023\n2,\n");
+    assert_eq!(load(" --date-format dmy").code, Some(3));
+    db.write("t.csv", "id,day\n1,03/04/2023\n2,\n3,\n");
+    load(" --null-partition none").ok();
+    assert_eq!(db.sql("SELECT id FROM tnone"), "3");
+    db.write("t.csv", "id,day\n1,03/04/2023\n2,\n3,\n4,03/25/2023\n");
+    load("").fails_with(&["dates in the other order"]);
+}
+
+fn rejects_do_not_come_back_with_a_dropped_partition(db: Database) {
+    db.write("t.csv", numbered(0..3) + "3,never,\n");
+    db.load("t.csv --table t{partition} --partition-by day:month --rejects bad.csv");
+    db.sql("DROP TABLE t202301");
+    db.load("t.csv --table t{partition} --partition-by day:month --rejects bad.csv").ok();
+    assert_eq!(db.read("bad.csv"), "id,day,label\n3,never,\n");
+}
+
 conformance!(
     each_month_gets_a_database_by_the_date_as_written,
     a_replace_swaps_only_the_partitions_that_it_touches,
@@ -63,4 +95,7 @@ conformance!(
     a_null_key_needs_a_partition_of_its_own,
     keys_never_share_a_table,
     a_batch_larger_than_the_memory_is_spilled,
+    a_table_whose_name_only_fits_is_no_partition,
+    rows_are_not_sorted_anew_when_their_file_has_grown,
+    rejects_do_not_come_back_with_a_dropped_partition,
 );

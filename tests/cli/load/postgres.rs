@@ -99,3 +99,13 @@ fn copies_behind_a_pool_take_turns_in_every_mode() {
         db.has_once_each("t", 2000);
     }
 }
+
+#[test]
+#[ignore = "needs the server that scripts/test starts"]
+fn a_row_that_refers_to_a_later_one_is_not_blamed_for_another() {
+    let db = Database::postgres();
+    db.sql("CREATE TABLE t (id integer PRIMARY KEY CHECK (id > 0), parent integer REFERENCES t)");
+    db.write("t.csv", "id,parent\n1,4\n2,\n3,\n4,\n-5,\n6,\n");
+    db.load("t.csv").fails_with(&["line 6"]);
+    db.has_once_each("t", 4);
+}

@@ -164,6 +164,22 @@ fn a_sync_that_has_lost_its_claim_saves_nothing_more(db: Database) {
     assert_eq!(db.sql("SELECT count(*) FROM millpond_record WHERE kind = 'account'"), "0");
 }
 
+fn an_unfinished_run_begins_again_if_the_table_is_emptied(db: Database) {
+    let api =
+        Api::new(|request| if request.target == "2" { Reply::Never } else { charges(1)(request) });
+    db.sql(
+        "CREATE TABLE t (account_id varchar(9), line integer, version integer, owner varchar(9))",
+    );
+    db.list([1, 2]);
+    let mut sync = db.sync_command(&api.url(), "--parallelism 2").spawn().unwrap();
+    db.wait_for_rows(0);
+    sync.kill().and_then(|()| sync.wait()).unwrap();
+    db.sql("DELETE FROM t");
+    api.change(charges(1));
+    db.sync(&api, "").ok();
+    db.has_charges(2, 1);
+}
+
 conformance!(
     an_account_is_replaced_cleared_or_left_alone,
     later_keys_add_columns_and_later_amounts_may_have_decimals,
@@ -174,6 +190,7 @@ conformance!(
     a_run_that_0_1_0_began_carries_on,
     an_account_whose_rows_have_referrers_is_left_alone,
     a_sync_that_has_lost_its_claim_saves_nothing_more,
+    an_unfinished_run_begins_again_if_the_table_is_emptied,
 );
 
 #[test]

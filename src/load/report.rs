@@ -1,0 +1,42 @@
+//! What a load tells its user.
+
+use super::Summary;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// A hundred thousand files may each have something to say.
+const MOST_NOTES: usize = 100;
+
+pub(super) type Listener = Box<dyn Fn(&str) + Send + Sync>;
+
+pub(super) struct Report {
+    listener: Listener,
+    summary: Mutex<Summary>,
+    pub commit_error: Mutex<Option<anyhow::Error>>,
+}
+
+impl Report {
+    pub fn new(listener: Listener) -> Self {
+        Self { listener, summary: Mutex::default(), commit_error: Mutex::default() }
+    }
+
+    pub fn summary(&self) -> MutexGuard<'_, Summary> {
+        locked(&self.summary)
+    }
+
+    /// Tells the user something, once.
+    pub fn note(&self, mut text: String) {
+        let mut summary = self.summary();
+        if summary.notes.len() >= MOST_NOTES {
+            text = "further notes are left out".to_owned();
+        }
+        if !summary.notes.contains(&text) {
+            summary.notes.push(text.clone());
+            drop(summary);
+            (self.listener)(&text);
+        }
+    }
+}
+
+pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
