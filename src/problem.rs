@@ -17,7 +17,7 @@ impl<T: Into<String>> From<T> for Problem {
 }
 
 /// A change to a job's options that would get it past a [`Problem`]. Each names fields of
-/// `ReadOptions`, `LoadOptions`, `TargetOptions` or `Query`.
+/// `ReadOptions`, `LoadOptions`, `TargetOptions`, `SyncOptions`, `HttpOptions` or `Query`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Remedy {
     /// Set `encoding`.
@@ -72,6 +72,24 @@ pub enum Remedy {
     CreateDatabases,
     /// Set `fire_triggers`.
     FireTriggers,
+    /// Change a sync's URL.
+    Url,
+    /// Change `headers`.
+    Headers,
+    /// Change `parallelism`, `rate`, `attempts` or `max_size`.
+    Limits,
+    /// Set `pause`.
+    Pause,
+    /// Raise `max_outage`.
+    MaxOutage,
+    /// Leave `prune` off.
+    NoPrune,
+    /// Change `id_column`.
+    IdColumn,
+    /// Set `no_header`.
+    NoHeader,
+    /// Name another target.
+    Target,
     /// Leave `table_lock` off.
     NoTableLock,
 }

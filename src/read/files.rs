@@ -163,7 +163,7 @@ impl Files {
     fn files_in(&self, folder: &Path) -> Result<Vec<PathBuf>> {
         let pattern = self.options.glob.as_deref().unwrap_or("*");
         let glob = GlobBuilder::new(pattern).case_insensitive(true).build()?.compile_matcher();
-        let mut files = Vec::new();
+        let mut files = Vec::<PathBuf>::new();
         for entry in fs::read_dir(folder)? {
             let entry = entry?;
             // Office keeps a lock file called `~$name` beside a file that it has open.
@@ -171,7 +171,8 @@ impl Files {
                 .iter()
                 .any(|start| entry.file_name().to_string_lossy().starts_with(start));
             if !is_hidden && glob.is_match(entry.file_name()) && !entry.path().is_dir() {
-                files.push(entry.path());
+                // There may be a hundred thousand, so none keeps room to grow.
+                files.push(entry.path().as_path().into());
             }
         }
         ensure!(!files.is_empty(), "the folder has no file that matches {pattern:?}");

@@ -7,7 +7,7 @@ use crate::{
 };
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
-use std::{fs::Metadata, ops::Range, time::UNIX_EPOCH};
+use std::{fs::Metadata, num::NonZeroU64, ops::Range, time::UNIX_EPOCH};
 
 /// How many of a file's smallest row hashes are kept.
 const SMALLEST_KEPT: usize = 16;
@@ -87,7 +87,7 @@ pub(crate) fn open_row(table: &Table<'_>, last: Option<Range<usize>>) -> Option<
 
 /// A file's size, and its time of change in nanoseconds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Stamp(u64, u64);
+pub(crate) struct Stamp(u64, NonZeroU64);
 
 impl Stamp {
     /// A file that has only just changed has none, since it could change again within the same tick.
@@ -96,7 +96,7 @@ impl Stamp {
         let changed = file.modified().ok()?;
         let since_1970 = changed.duration_since(UNIX_EPOCH).ok()?;
         (changed.elapsed().ok()?.as_secs() >= COARSEST_TICK)
-            .then_some(Self(file.len(), since_1970.as_nanos() as u64))
+            .then_some(Self(file.len(), NonZeroU64::new(since_1970.as_nanos() as u64)?))
     }
 }
 

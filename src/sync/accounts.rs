@@ -2,7 +2,7 @@
 
 use super::roster::Roster;
 use crate::{
-    Graph,
+    Graph, Problem, Remedy,
     db::{Pool, Target, blocking},
     read::{Files, Part, ReadError, Table, name_key, without_block_name},
 };
@@ -36,7 +36,7 @@ impl Accounts {
             Self::Files(files) => add_files(&roster, *files).await?,
             Self::Query(sql) => blocking(move || add_query(&filled, &sql, &target))
                 .await
-                .context("--accounts-query")?,
+                .context("the query for the accounts")?,
             Self::Ids(mut ids) => blocking(move || ids.try_for_each(|id| filled.add(&id))).await?,
         }
         Ok(roster)
@@ -81,13 +81,17 @@ fn add_part(roster: &Roster, part: &Part<Vec<(String, u64)>>, has_header: bool) 
     {
         ensure!(
             !looks_like_an_id(header, id),
-            "{}: its header {header:?} looks like an id: add a header, or pass --no-header",
-            part.file.name
+            Remedy::NoHeader
+                .helps(format!("{}: its header {header:?} looks like an id", part.file.name))
         );
     }
     for (id, line) in &part.value {
         let added = check_cell(id).and_then(|()| roster.add(id));
-        added.map_err(|error| ReadError::of_line(part.place(*line), format!("{error:#}")))?;
+        added.map_err(|error| {
+            let problem =
+                error.downcast::<Problem>().unwrap_or_else(|error| format!("{error:#}").into());
+            ReadError::of_line(part.place(*line), problem)
+        })?;
     }
     Ok(())
 }
@@ -104,7 +108,7 @@ fn check_cell(id: &str) -> Result<()> {
     let is_a_header = ["id", "account_id", "account id"].contains(&name_key(id).as_str());
     ensure!(
         !is_a_header,
-        "{id:?} looks like the header: remove the lines before it, or pass --skip"
+        Remedy::Layout.helps(format!("{id:?} looks like the header: remove the lines before it"))
     );
     let is_rounded = id.contains('.') && id.contains("E+") && id.parse::<f64>().is_ok();
     ensure!(!is_rounded, "a spreadsheet has rounded the id {id:?}: save its column as text");

@@ -1,4 +1,4 @@
-use crate::read::ReadOptions;
+use crate::{Remedy, read::ReadOptions};
 use anyhow::{Result, ensure};
 use std::time::Duration;
 
@@ -96,19 +96,24 @@ impl SyncOptions {
     }
 
     pub(super) fn check(&self) -> Result<()> {
-        ensure!(!self.table.is_empty(), "name the table with --table");
+        ensure!(!self.table.is_empty(), Remedy::Table.helps("the table has no name"));
         ensure!(
             self.parallelism.is_none_or(|calls| (1..=MOST_PARALLELISM).contains(&calls)),
-            "--parallelism must be from 1 to {MOST_PARALLELISM}"
+            Remedy::Limits.helps(format!("the parallelism must be from 1 to {MOST_PARALLELISM}"))
         );
-        ensure!(self.rate.is_none_or(|rate| rate >= 1e-5), "--rate must be more than 0");
-        ensure!(self.attempts != Some(0), "--attempts must be at least 1");
+        ensure!(
+            self.rate.is_none_or(|rate| rate >= 1e-5),
+            Remedy::Limits.helps("the rate must be more than 0")
+        );
+        ensure!(self.attempts != Some(0), Remedy::Limits.helps("there must be at least 1 attempt"));
         ensure!(
             self.max_size() <= MOST_MAX_SIZE,
-            "--max-size can be at most {}MB",
-            MOST_MAX_SIZE >> 20
+            Remedy::Limits.helps(format!("an account can have at most {}MB", MOST_MAX_SIZE >> 20))
         );
-        ensure!(self.pause.is_some() || self.time_zone.is_none(), "--time-zone needs --pause");
+        ensure!(
+            self.pause.is_some() || self.time_zone.is_none(),
+            Remedy::Pause.helps("a time zone is only for the hours of a pause")
+        );
         Ok(())
     }
 

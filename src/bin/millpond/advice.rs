@@ -25,7 +25,7 @@ fn wording(remedy: Remedy) -> &'static str {
             "pass its encoding, such as --encoding windows-1252 or --encoding utf-16le"
         }
         Remedy::Escape => "if quotes are written \\\", pass --escape",
-        Remedy::Layout => "if it is the header that was misread, set --delimiter or --skip",
+        Remedy::Layout => "if the start of the file was misread, set --delimiter or --skip",
         Remedy::HeaderNames => "see --header-names",
         Remedy::TotalsRow => "pass --totals-row skip, or --totals-row keep if it is data",
         Remedy::Decimal => "pass --decimal point or --decimal comma",
@@ -51,6 +51,15 @@ fn wording(remedy: Remedy) -> &'static str {
         Remedy::AllowOverlap => "if such files are always new, pass --allow-overlap",
         Remedy::CreateDatabases => "--create-databases creates it, and Azure bills each one",
         Remedy::FireTriggers => "pass --fire-triggers, or disable it",
+        Remedy::Url => "check --url",
+        Remedy::Headers => "check --header",
+        Remedy::Limits => "see --parallelism, --rate, --attempts and --max-size",
+        Remedy::Pause => "--time-zone needs --pause",
+        Remedy::MaxOutage => "see --max-outage",
+        Remedy::NoPrune => "leave out --prune",
+        Remedy::IdColumn => "see --id-column",
+        Remedy::NoHeader => "if it has none, pass --no-header",
+        Remedy::Target => "name another with --to",
         Remedy::NoTableLock => "leave out --table-lock",
     }
 }

@@ -11,11 +11,11 @@ use crate::{
     db::blocking,
     load::{LoadOptions, Mode},
     read::{Files, Origin, base_name},
-    record::Stamp,
+    record::{Prefix, Stamp},
 };
 use anyhow::Result;
 use foldhash::{HashMap, HashSet};
-use std::{fs, path::Path};
+use std::{fs, path::Path, sync::LazyLock};
 use tokio_util::sync::CancellationToken;
 
 /// One of the load's files.
@@ -29,9 +29,18 @@ pub(super) struct Read {
     /// From the root. A link keeps its own name.
     pub path: Box<str>,
     pub stamp: Option<Stamp>,
-    /// It is empty if nothing could depend on it.
-    pub print: Print,
+    /// It has no rows if nothing could depend on it.
+    pub whole: Prefix,
+    /// Kept only if it has met something. There may be a hundred thousand files that have not.
+    print: Option<Box<Print>>,
     pub version: Option<usize>,
+}
+
+impl Read {
+    pub fn print(&self) -> &Print {
+        static NOTHING_MET: LazyLock<Print> = LazyLock::new(Print::default);
+        self.print.as_deref().unwrap_or(&NOTHING_MET)
+    }
 }
 
 pub(super) struct Matching {
@@ -126,7 +135,8 @@ impl Matching {
                 Candidate::Other(Box::new(Read {
                     path: path.as_str().into(),
                     stamp,
-                    print: Print::default(),
+                    whole: Prefix::default(),
+                    print: None,
                     version: None,
                 }))
             };
@@ -142,11 +152,17 @@ impl Matching {
     async fn read(&mut self, cancel: &CancellationToken) -> Result<()> {
         let mut is_due = self.candidates.iter().map(|file| matches!(file, Candidate::Other(_)));
         let files = self.files.clone().retain(|_| is_due.next() == Some(true));
-        let (paths, prints): (Vec<_>, Vec<_>) =
-            others(&mut self.candidates).map(|Read { path, print, .. }| (&**path, print)).unzip();
-        let mut prints = prints.into_iter();
-        let keep = |print| {
-            prints.next().into_iter().zip([print]).for_each(|(place, print)| *place = print)
+        let (paths, prints): (Vec<_>, Vec<_>) = others(&mut self.candidates)
+            .map(|Read { path, whole, print, .. }| (&**path, (whole, print)))
+            .unzip();
+        let (mut places, mut seen) = (prints.into_iter(), HashSet::default());
+        let keep = |print: Print| {
+            let Some((whole, kept)) = places.next() else { return };
+            *whole = print.whole.prefix;
+            let has_met_any = !(print.marks.is_empty()
+                && print.cut_marks.is_empty()
+                && print.overlaps.is_empty());
+            *kept = (!seen.insert(whole.hash) || has_met_any).then(|| Box::new(print));
         };
         if paths.is_empty() {
             Ok(())
@@ -158,7 +174,7 @@ impl Matching {
     fn match_in_place(&mut self) {
         let mut candidates = std::mem::take(&mut self.candidates);
         for Read { path, print, version, .. } in others(&mut candidates) {
-            let known = &self.known;
+            let (known, Some(print)) = (&self.known, print) else { continue };
             // Format 1 knew a file by its name alone.
             let versions = print
                 .marks
@@ -177,7 +193,7 @@ impl Matching {
     async fn free_the_moved(&mut self, cancel: &CancellationToken) {
         let unmatched = others(&mut self.candidates).filter(|file| file.version.is_none());
         let marks: HashSet<_> = unmatched
-            .flat_map(|file| file.print.marks.iter().chain(&file.print.cut_marks))
+            .flat_map(|file| file.print().marks.iter().chain(&file.print().cut_marks))
             .map(|mark| mark.hash)
             .collect();
         let (known, mut lookout, mut there, mut free) =
@@ -227,6 +243,7 @@ impl Matching {
             for Read { path, print, version, .. } in
                 others(&mut self.candidates).filter(|file| file.version.is_none())
             {
+                let Some(print) = print else { continue };
                 let corrects = self.options.mode == Mode::ReplaceFiles
                     && self.known.at(path).any(|it| !self.known.is_taken(it));
                 let is_it = |known: &Known, version: usize| {

@@ -95,9 +95,8 @@ fn decide(matching: &Matching, candidates: &[Candidate]) -> Result<Vec<Decision>
     };
     let finished =
         || known.versions().filter(|&it| known.is_finished(it) && !known.is_all_rejected(it));
-    let hashes = finished()
-        .map(|it| known.first(it).mark.hash)
-        .chain(read().map(|file| file.print.whole.prefix.hash));
+    let hashes =
+        finished().map(|it| known.first(it).mark.hash).chain(read().map(|file| file.whole.hash));
     let mut twins =
         Twins { hashes: hashes.collect(), paths: HashMap::default(), names: HashMap::default() };
     twins.hashes.sort_unstable();
@@ -106,7 +105,7 @@ fn decide(matching: &Matching, candidates: &[Candidate]) -> Result<Vec<Decision>
             .for_each(|it| twins.add(known.first(it).mark.hash, &known.first(it).path, Some(it)));
         for file in read().filter(|file| file.version.is_some_and(|it| !known.is_all_rejected(it)))
         {
-            twins.add(file.print.whole.prefix.hash, &file.path, None);
+            twins.add(file.whole.hash, &file.path, None);
         }
         let half_loaded = known.versions().filter(|&it| {
             known.is_taken(it) && known.is_half_loaded(it) && !known.is_all_rejected(it)
@@ -125,7 +124,7 @@ fn decide(matching: &Matching, candidates: &[Candidate]) -> Result<Vec<Decision>
             }
             Candidate::Other(file) => file,
         };
-        let whole = file.print.whole.prefix;
+        let whole = file.whole;
         let replaces = options.mode == Mode::ReplaceFiles;
         decisions.push(match (file.version, twins.names.get(&(whole.hash, stem(&file.path)))) {
             (Some(it), _) if known.first(it).mark == whole && matching.may_skip(it, &file.path) => {
@@ -153,10 +152,11 @@ fn decide(matching: &Matching, candidates: &[Candidate]) -> Result<Vec<Decision>
 
 /// Why a file that is no version may not be new either.
 fn doubt_about(
-    Read { path, print, .. }: &Read,
+    file: &Read,
     twins: &Twins<'_>,
     Matching { known, options, .. }: &Matching,
 ) -> Option<Doubt> {
+    let (path, print) = (&file.path, file.print());
     let is_left = |&version: &usize| !known.is_taken(version);
     let was_cut = |hash| known.at_with(path, hash).any(|it| is_left(&it)) || known.has_free(hash);
     if let Some(cut) = print.cut_marks.iter().find(|cut| was_cut(cut.hash)) {
@@ -169,7 +169,7 @@ fn doubt_about(
         .marks
         .iter()
         .find_map(|mark| twin(mark.hash).filter(|(_, is_half_loaded)| *is_half_loaded));
-    match (twin(print.whole.prefix.hash), begun) {
+    match (twin(file.whole.hash), begun) {
         _ if overlaps.iter().any(|&version| known.is_half_loaded(version)) => {
             Some(Doubt::ChangedInside)
         }
@@ -261,7 +261,7 @@ fn conclude(
 
 fn update(entry: &mut LoadedFile, file: &Read) {
     move_to(entry, &file.path, file.stamp);
-    entry.advance(&file.print.whole);
+    entry.advance(&file.print().whole);
 }
 
 /// Adds what earlier runs did with a version to the summary, and gives it.

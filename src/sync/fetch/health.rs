@@ -10,7 +10,7 @@
 
 use super::{backoff, fatal, reason};
 use crate::sync::{Fault, Notes, account::History, locked};
-use crate::{CircuitBreaker, Permit, RetryAfter};
+use crate::{CircuitBreaker, Permit, Remedy, RetryAfter};
 use anyhow::{Error, Result};
 use std::{
     collections::HashSet,
@@ -191,14 +191,14 @@ impl Health {
         let state = &mut *locked(&self.state);
         let Some(outage) = &mut state.outage else { return Ok(()) };
         let (patience, advice) = match state.proofs == 0 && state.known_good.is_none() {
-            true => (self.patience.min(PATIENCE_WITH_A_STRANGER), "check --url"),
-            false => (self.patience, "see --max-outage"),
+            true => (self.patience.min(PATIENCE_WITH_A_STRANGER), Remedy::Url),
+            false => (self.patience, Remedy::MaxOutage),
         };
         let (lasted, reason) = (outage.since.elapsed(), &outage.reason);
         if lasted > patience || super::is_too_long(outage.delay, self.patience) {
-            return Err(fatal(format!(
-                "the service is not back within {patience:?}: {reason}; {advice}"
-            )));
+            return Err(fatal(
+                advice.helps(format!("the service is not back within {patience:?}: {reason}")),
+            ));
         }
         if lasted + outage.delay >= NOTEWORTHY && !std::mem::replace(&mut outage.is_noted, true) {
             (self.notes)(&format!(

@@ -165,6 +165,6 @@ fn reason(error: &Error) -> String {
     error.root_cause().to_string()
 }
 
-fn fatal(problem: String) -> Error {
-    anyhow!(problem).context(Fault::Fatal)
+fn fatal(problem: impl Into<crate::Problem>) -> Error {
+    anyhow!(problem.into()).context(Fault::Fatal)
 }

@@ -6,7 +6,7 @@ mod request;
 
 use self::request::Template;
 use super::{Fault, Page, Service, SyncOptions};
-use crate::RetryAfter;
+use crate::{Remedy, RetryAfter};
 use anyhow::{Context, Error, Result, anyhow, ensure};
 use reqwest::{Client, Response, StatusCode, Url, header, redirect};
 use std::time::Duration;
@@ -137,7 +137,7 @@ fn refusal(response: &Response) -> Error {
     let error = anyhow!("HTTP {status}");
     let fault = match status {
         StatusCode::UNAUTHORIZED => {
-            return anyhow!("HTTP {status}: check --header").context(Fault::Fatal);
+            return anyhow!(Remedy::Headers.helps(format!("HTTP {status}"))).context(Fault::Fatal);
         }
         StatusCode::TOO_MANY_REQUESTS => Fault::Busy,
         StatusCode::REQUEST_TIMEOUT => Fault::Passing,

@@ -1,5 +1,6 @@
 //! The URL and the headers of a call, from what the user wrote.
 
+use crate::Remedy;
 use anyhow::{Context, Result, anyhow, ensure};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::{
@@ -19,10 +20,10 @@ impl Template {
     pub fn new(url: &str) -> Result<Self> {
         // Before the query, a variable may well be the start of the URL.
         let (path, query) = url.trim().split_at(url.trim().find('?').unwrap_or(url.trim().len()));
-        let path = with_variables(path, str::to_owned).context("--url")?;
+        let path = with_variables(path, str::to_owned).context(Remedy::Url.helps("in the URL"))?;
         let text = path
             + &with_variables(query, |value| utf8_percent_encode(value, RESERVED).to_string())
-                .context("--url")?;
+                .context(Remedy::Url.helps("in the URL"))?;
         let template = Self {
             has_id_in_path: text.split('?').next().is_some_and(|path| path.contains(ID)),
             text,
@@ -30,15 +31,17 @@ impl Template {
         let (one, other) = (template.url_for("a")?, template.url_for("b")?);
         ensure!(
             ["http", "https"].contains(&one.scheme()),
-            "--url must begin with https:// or http://"
+            Remedy::Url.helps("the URL must begin with https:// or http://")
         );
         ensure!(
             one.origin() == other.origin(),
-            "--url cannot have {ID} in its host, since its headers go to only one origin"
+            Remedy::Url.helps(format!(
+                "the URL cannot have {ID} in its host, since its headers go to only one origin"
+            ))
         );
         ensure!(
             (one.path(), one.query()) != (other.path(), other.query()),
-            "--url must have {ID} in its path or query"
+            Remedy::Url.helps(format!("the URL must have {ID} in its path or query"))
         );
         Ok(template)
     }
@@ -50,7 +53,8 @@ impl Template {
             "its id cannot be part of a URL's path"
         );
         let url = self.text.replace(ID, &utf8_percent_encode(id, RESERVED).to_string());
-        Url::parse(&url).context("--url is not a URL such as https://host/accounts/{id}")
+        Url::parse(&url)
+            .context(Remedy::Url.helps("expected a URL such as https://host/accounts/{id}"))
     }
 }
 
@@ -58,12 +62,14 @@ pub(super) fn headers(given: &[String]) -> Result<HeaderMap> {
     let mut headers = HeaderMap::new();
     for (text, number) in given.iter().zip(1..) {
         let unreadable = || {
-            anyhow!("--header number {number} cannot be read: expected 'Name: value', on one line")
+            anyhow!(Remedy::Headers.helps(format!(
+                "header number {number} cannot be read: expected 'Name: value', on one line"
+            )))
         };
         let (name, value) = text.split_once(':').ok_or_else(unreadable)?;
         let name = HeaderName::try_from(name.trim()).map_err(|_| unreadable())?;
-        let value =
-            with_variables(value.trim(), |value| value.trim().to_owned()).context("--header")?;
+        let value = with_variables(value.trim(), |value| value.trim().to_owned())
+            .context(Remedy::Headers.helps("in a header"))?;
         let mut value = HeaderValue::try_from(value).map_err(|_| unreadable())?;
         value.set_sensitive(true);
         headers.append(name, value);

@@ -11,6 +11,7 @@ pub(super) use save::Saver;
 use self::table::Table;
 use super::{Notes, Summary, SyncOptions, account::Account, locked, roster::Roster};
 use crate::{
+    Remedy,
     db::{Among, Connection, PARTITION, Pool, Server, TableName, Target, is_reserved},
     record::{Record, Run, Scope, new_owner},
 };
@@ -61,7 +62,7 @@ impl Store {
         let summary = Summary { listed: roster.count_listed()?, ..Summary::default() };
         ensure!(
             summary.listed > 0 || !options.prune,
-            "no accounts are listed, so --prune would empty the table"
+            Remedy::NoPrune.helps("no accounts are listed, so pruning would empty the table")
         );
         if summary.listed == 0 {
             notes("no accounts are listed");
@@ -124,8 +125,10 @@ impl Store {
                 let has_made_it = !runs.is_empty() && runs.iter().all(|run| run.service == service);
                 ensure!(
                     !is_simulated || has_made_it || table.is_none(),
-                    "the table {:?} was not made by the demo: name another file with --to",
-                    self.table.to_string()
+                    Remedy::Target.helps(format!(
+                        "the table {:?} was not made by the demo",
+                        self.table.to_string()
+                    ))
                 );
                 table.as_ref().map_or(Ok(()), |table| self.refuse_case_twins(table))?;
                 let run = self.unfinished_or_new(runs, &service);

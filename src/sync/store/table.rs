@@ -2,6 +2,7 @@
 
 use super::Store;
 use crate::{
+    Remedy,
     columns::Source,
     db::{
         Column, Connection, Kind, NameTaken, NewColumn, NewType, Schema, TableName, Transient,
@@ -77,10 +78,10 @@ impl Store {
             .find(|column| name_key(&column.name) == name_key(wanted))
             .cloned();
         let id = id.with_context(|| {
-            format!(
-                "in the table {table:?}, {}: see --id-column",
+            Remedy::IdColumn.helps(format!(
+                "in the table {table:?}, {}",
                 no_such_column(wanted, schema.columns.iter().map(|column| &column.name))
-            )
+            ))
         })?;
         ensure!(
             // With no type, SQLite takes the number 1 and the text `1` for different ids.
