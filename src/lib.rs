@@ -21,6 +21,8 @@ pub mod columns;
 pub mod db;
 #[cfg(feature = "load")]
 pub mod load;
+#[cfg(feature = "load")]
+mod mapping;
 #[cfg(feature = "files")]
 mod problem;
 #[cfg(feature = "queue")]
@@ -41,6 +43,12 @@ pub mod sync;
 pub mod value;
 #[cfg(feature = "files")]
 pub mod write;
+
+/// No lock here guards anything that a panic could leave half changed.
+#[cfg(feature = "load")]
+fn locked<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
 
 /// The manual's examples are compiled and run as tests.
 #[cfg(doctest)]

@@ -4,7 +4,7 @@ use super::{Connection, Server, Transient};
 use anyhow::{Context, Result};
 use std::{
     collections::VecDeque,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard},
 };
 
 /// Over a minute in all, which is what a paused Azure database needs to wake.
@@ -48,7 +48,7 @@ impl Pool {
     }
 
     fn idle(&self) -> MutexGuard<'_, Idle> {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+        crate::locked(&self.idle)
     }
 
     /// The backoff for work on a database, as a block's option.

@@ -3,7 +3,7 @@
 use std::{
     fs::File,
     io::{self, Read, Seek, SeekFrom, Write},
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
 };
 
 /// A file is left for a new one past this size, so that its space can be freed.
@@ -30,7 +30,7 @@ impl SpillFile {
             Some(file) => file,
             None => tempfile::tempfile().inspect(|_| self.length = 0).map(Mutex::new)?.into(),
         };
-        let mut handle = file.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut handle = crate::locked(&file);
         handle.seek(SeekFrom::Start(self.length))?;
         handle.write_all(bytes)?;
         drop(handle);
@@ -44,7 +44,7 @@ impl SpillFile {
 impl Extent {
     pub fn read(&self) -> io::Result<Vec<u8>> {
         let mut bytes = vec![0; self.length];
-        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut file = crate::locked(&self.file);
         file.seek(SeekFrom::Start(self.start))?;
         file.read_exact(&mut bytes).map(|()| bytes)
     }

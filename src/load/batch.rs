@@ -6,16 +6,15 @@
 use super::{
     Mode,
     convert::{Converted, Fate},
-    error::has_changed,
     job::{Job, position},
-    partition::{Partition, name_for},
     tables::Tables,
 };
 use crate::{
     Emitter, Ending, Stage, Worker,
     columns::Evidence,
     db::{Origin, Row, Rows, RowsWriter, SpillFile, Transaction},
-    read::{Complaint, FileInfo, Part, Place},
+    mapping::{Partition, name_for},
+    read::{Complaint, FileInfo, Part, Place, has_changed},
     record::{Fingerprint, LoadedFile, Tally},
 };
 use anyhow::{Result, ensure};
@@ -92,7 +91,7 @@ pub(super) fn block(
 ) -> Stage<impl Worker<Input = Part<Converted>, Output = Arc<RowBatch>> + use<>> {
     let job = job.clone();
     // Batches get a quarter of the memory: one here, those that are being sent, and a few in line.
-    let share = job.memory / 4 / (job.rules.options.writers() + 4);
+    let share = job.memory / 4 / (job.options.writers() + 4);
     let build = move || {
         Ok(Batcher {
             job: job.clone(),
@@ -162,7 +161,7 @@ struct Batcher {
 
 impl Batcher {
     fn is_full(&self) -> bool {
-        match self.job.rules.options.batch_size {
+        match self.job.options.batch_size {
             Some(rows) => self.open.rows >= rows,
             None => {
                 self.open.bytes >= self.room().max(self.open.shares.len() * BYTES_PER_TABLE.start)
@@ -204,7 +203,7 @@ impl Batcher {
         place: Place,
         home: Option<&'a Partition>,
     ) -> Result<(String, &'a Partition)> {
-        let (options, mut error) = (&self.job.rules.options, complaint.at(place));
+        let (options, mut error) = (&self.job.options, complaint.at(place));
         let Some(home) = home.filter(|_| self.bad_rows < options.most_rejects()) else {
             error.remedies.extend(home.map(|_| options.remedy_for_bad_rows()));
             return Err(error.into());
@@ -220,7 +219,7 @@ impl Batcher {
     ) -> Result<()> {
         let (job, file) = (self.job.clone(), part.file.number);
         let (task, Converted { rows, records, text, .. }) = (&job.tasks[file], part.value);
-        let null_partition = job.rules.options.null_partition.as_deref().map(name_for);
+        let null_partition = job.options.null_partition.as_deref().map(name_for);
         let passed_by = |name: &String| {
             // Rows for it were bad, and went with the others, when there was no such partition.
             let is_new = |home: &&LoadedFile| {
@@ -235,8 +234,7 @@ impl Batcher {
         // For each place and shape, its share and its number there, while the batch is open.
         let mut slots = vec![None; places.len() * records.shapes.len()];
         let rejected_until = task.rejected_until();
-        let (checked, may_close) =
-            (task.furthest_mark(), job.rules.options.mode.commits_by_batch());
+        let (checked, may_close) = (task.furthest_mark(), job.options.mode.commits_by_batch());
         for entry in rows {
             let before = self.file.as_ref().map_or_default(|(_, read)| read.prefix);
             let after = before.and(entry.hash);
@@ -336,7 +334,7 @@ impl Worker for Batcher {
         self.sort_rows(part, out).await?;
         if is_last {
             self.end_file(&info, open_row)?;
-            if self.job.rules.options.mode != Mode::Replace && self.is_full() {
+            if self.job.options.mode != Mode::Replace && self.is_full() {
                 self.close(out).await?;
             }
         }
@@ -344,7 +342,7 @@ impl Worker for Batcher {
     }
 
     async fn finish(&mut self, ending: Ending, out: &mut Emitter<Self::Output>) -> Result<()> {
-        let options = &self.job.rules.options;
+        let options = &self.job.options;
         if options.empties_its_table() && !self.job.rules.columns.is_empty() {
             self.open.shares.entry(Partition::default()).or_default();
         }

@@ -10,9 +10,7 @@ use super::{
     BadRow, Mode,
     batch::{RowBatch, Share, Site},
     job::{Job, file_and_row},
-    partition::Partition,
     rejects::{Rejects, take_back},
-    report::locked,
     send::Sent,
     sift::{Verdict, make_room, sift},
 };
@@ -20,6 +18,8 @@ use crate::{
     Emitter, Ending, Nothing, Stage, Worker,
     columns::Evidence,
     db::{Connection, Pool, Row, RowRefused, Transaction},
+    locked,
+    mapping::Partition,
     read::ReadError,
     record::{LoadedFile, Prefix, Tally},
 };
@@ -35,7 +35,7 @@ const MOST_NAMED: u64 = 20;
 pub(super) fn block(job: &Arc<Job>) -> Stage<impl Worker<Input = Sent, Output = Nothing> + use<>> {
     let job = job.clone();
     let build = move || {
-        let options = &job.rules.options;
+        let options = &job.options;
         let rejects = options.rejects.as_deref().map(Rejects::new);
         let (marks, written, turn) = Default::default();
         Ok(Committer { job: job.clone(), rejects, rejected: 0, marks, written, turn, error: None })
@@ -99,12 +99,12 @@ impl Committer {
             Some(verdict) => verdict,
             None if self.commit_whole(batch, sent.take_transaction())? => Arc::default(),
             None => {
-                let allowed = job.rules.options.most_rejects() - self.rejected;
+                let allowed = job.options.most_rejects() - self.rejected;
                 let verdict = sift(&job, &self.sites_left(batch), batch.number, allowed)?;
                 self.turn.verdict.insert(Arc::new(verdict)).clone()
             }
         };
-        if verdict.stop.is_none() || job.rules.options.mode.commits_by_batch() {
+        if verdict.stop.is_none() || job.options.mode.commits_by_batch() {
             for site in self.sites_left(batch) {
                 match self.write(batch, &[site], &verdict, None) {
                     // The rows before the bad one may need a later one.
@@ -135,7 +135,7 @@ impl Committer {
         let is_simple = sites.len() <= self.job.tables.most_open
             && sites.iter().filter(|site| bad_rows(site) > 0).count() <= 1
             && self.rejected + sites.iter().map(bad_rows).sum::<u64>()
-                <= self.job.rules.options.most_rejects();
+                <= self.job.options.most_rejects();
         match is_simple.then(|| self.write(batch, &sites, &Verdict::default(), ahead)) {
             Some(Err(error)) if error.is::<RowRefused>() => Ok(false),
             written => Ok(written.transpose()?.is_some()),
@@ -149,7 +149,7 @@ impl Committer {
         verdict: &Verdict,
         ahead: Option<Transaction>,
     ) -> Result<()> {
-        let (job, writers) = (self.job.clone(), self.job.rules.options.writers());
+        let (job, writers) = (self.job.clone(), self.job.options.writers());
         let mut notes = Vec::new();
         self.rejects.iter_mut().for_each(Rejects::begin);
         sites
@@ -196,7 +196,7 @@ impl Committer {
             return transaction.commit();
         }
         claim.rejects.iter().try_for_each(|addition| take_back(addition).map(drop))?;
-        let is_blind = matches!(job.rules.options.mode, Mode::Upsert | Mode::Replace)
+        let is_blind = matches!(job.options.mode, Mode::Upsert | Mode::Replace)
             || job.tables.stray_rejects.get().is_some();
         for share in &site.shares {
             for_each_rejected(share, verdict, |row, reason| {
@@ -295,8 +295,9 @@ impl Committer {
             if read.prefix.rows > 0 && task.partition(&share.partition).is_some() {
                 let known = self.marks.get(&(file, share.partition.clone()));
                 let mut entry = task.entry(&share.partition, known);
-                let options = &self.job.rules.options;
-                (entry.again, entry.scheme) = (self.job.again, options.scheme(&share.partition));
+                let options = &self.job.options;
+                (entry.again, entry.scheme) =
+                    (self.job.again, self.job.rules.options.scheme(&share.partition));
                 entry.has_null_partition = options.null_partition.is_some();
                 entry.advance(&read);
                 entry.tally += tally;
@@ -319,8 +320,7 @@ impl Committer {
                 };
             }
             self.written.extend(
-                (added.loaded > 0 || self.job.rules.options.empties_its_table())
-                    .then_some(partition),
+                (added.loaded > 0 || self.job.options.empties_its_table()).then_some(partition),
             );
             self.rejects.iter_mut().filter(|_| added.rejected > 0).for_each(Rejects::confirm);
             self.rejected += added.rejected;

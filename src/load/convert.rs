@@ -1,11 +1,8 @@
 //! What becomes of each row of one chunk.
 
-use super::{
-    records::{Records, records_of},
-    rules::Rules,
-};
 use crate::{
     Remedy,
+    mapping::{Records, Rules, records_of},
     read::{Complaint, Table},
     record::{open_row, rows_of},
 };
@@ -40,12 +37,12 @@ pub(super) enum Fate {
     LeftOut,
 }
 
-pub(super) fn convert(table: &Table<'_>, rules: &Rules) -> Converted {
-    try_convert(table, rules)
+pub(super) fn convert(table: &Table<'_>, rules: &Rules, keeps_text: bool) -> Converted {
+    try_convert(table, rules, keeps_text)
         .unwrap_or_else(|error| Converted { obstacle: Some(error), ..Converted::default() })
 }
 
-fn try_convert(table: &Table<'_>, rules: &Rules) -> Result<Converted> {
+fn try_convert(table: &Table<'_>, rules: &Rules, keeps_text: bool) -> Result<Converted> {
     let file = table.file().number;
     let (outcomes, mut records) = match &rules.options.step {
         Some(step) => step
@@ -79,6 +76,6 @@ fn try_convert(table: &Table<'_>, rules: &Rules) -> Result<Converted> {
     }
     let open_row =
         open_row(table, rows.last().map(|last| last.span.start as usize..last.span.end as usize));
-    let text = rules.options.rejects.as_ref().map_or_default(|_| table.text().to_owned());
+    let text = if keeps_text { table.text().to_owned() } else { String::new() };
     Ok(Converted { rows, records, text, open_row, obstacle: None })
 }

@@ -1,7 +1,7 @@
 //! Why a load stops.
 
 use crate::{
-    Problem, Remedy,
+    Remedy,
     read::{ReadError, copy_of},
 };
 
@@ -71,10 +71,6 @@ impl UnclearFile {
             Doubt::SameName(_) => &[],
         }
     }
-}
-
-pub(super) fn has_changed(file: &str) -> Problem {
-    format!("{file} has changed while it was being read").into()
 }
 
 /// An error as the user should see it, who never gave the blocks their names.

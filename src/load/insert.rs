@@ -1,14 +1,11 @@
 //! A sink for serde structs. They reach the table by way of JSON.
 
-use super::{
-    LoadOptions,
-    json_rows::{JsonTable, new_columns},
-    report::locked,
-};
 use crate::{
     Action, Batch, Block, Composite, Handle, Nothing,
     columns::Source,
     db::{Connection, Pool, Target, lost_race},
+    locked,
+    mapping::{JsonTable, MappingOptions, new_columns},
     read::ReadOptions,
 };
 use anyhow::{Context, Result};
@@ -84,7 +81,7 @@ impl Sink {
         let schema = Pool::retrying(|| self.pool.with(&self.target.database, find_or_create))?;
         let table = JsonTable::new(
             schema,
-            LoadOptions::default(),
+            MappingOptions::default(),
             ReadOptions::default(),
             self.target.server.clone(),
         )?;

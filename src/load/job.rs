@@ -1,13 +1,10 @@
 //! What a load's stages know. All of it is settled before they start, but for what they report.
 
-use super::{
-    history::Task,
-    report::{Report, locked},
-    rules::Rules,
-    tables::Tables,
-};
+use super::{LoadOptions, history::Task, report::Report, tables::Tables};
 use crate::{
     db::{Connection, Rows},
+    locked,
+    mapping::Rules,
     read::{Files, Place},
 };
 use anyhow::Result;
@@ -20,6 +17,7 @@ pub(super) struct Job {
     pub files: Files,
     /// One for each of them.
     pub tasks: Vec<Task>,
+    pub options: LoadOptions,
     pub rules: Rules,
     pub tables: Tables,
     /// Names this load in the record, if it loads files again.

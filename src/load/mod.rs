@@ -16,32 +16,27 @@ mod error;
 mod history;
 mod insert;
 mod job;
-pub(crate) mod json_rows;
-mod mapping;
 mod options;
-mod partition;
 mod plan;
-mod records;
 mod rejects;
 mod report;
-mod rules;
 mod send;
 mod sift;
-mod step;
 mod summary;
-mod survey;
 mod tables;
 
-pub use crate::record::ClaimLost;
+pub use crate::{
+    mapping::{Grain, PartitionBy, Rename, Step},
+    record::ClaimLost,
+};
 pub use batch::RowBatch;
 pub use convert::Converted;
 pub use error::{BadRow, Doubt, UnclearFile};
 pub use insert::insert;
 #[cfg(all(feature = "cli", feature = "sync"))]
 pub(crate) use options::bytes;
-pub use options::{Grain, LoadOptions, Mode, PartitionBy, Rename};
+pub use options::{LoadOptions, Mode};
 pub use plan::Plan;
-pub use step::Step;
 pub use summary::Summary;
 
 use crate::{Graph, db::Target, read::Files};

@@ -1,7 +1,11 @@
-use super::Step;
-use crate::{Remedy, db::NewType, read::ForColumn};
+use crate::{
+    Remedy,
+    db::NewType,
+    mapping::{MappingOptions, PartitionBy, Rename, Step},
+    read::ForColumn,
+};
 use anyhow::{Result, ensure};
-use std::{path::PathBuf, str::FromStr};
+use std::path::PathBuf;
 
 const DEFAULT_MEMORY: usize = 256 << 20;
 const LEAST_MEMORY: usize = 16 << 20;
@@ -170,6 +174,26 @@ impl LoadOptions {
         Ok(())
     }
 
+    pub(super) fn mapping(&self) -> MappingOptions {
+        let Self { key, columns, types, map, by_position, ignore, rest_xml, rest_json, .. } =
+            self.clone();
+        let Self { file_name_column, partition_by, null_partition, step, .. } = self.clone();
+        MappingOptions {
+            key,
+            columns,
+            types,
+            map,
+            by_position,
+            ignore,
+            rest_xml,
+            rest_json,
+            file_name_column,
+            partition_by,
+            null_partition,
+            step,
+        }
+    }
+
     /// How many bad rows may be set aside.
     pub(super) fn most_rejects(&self) -> u64 {
         self.rejects.as_ref().map_or(0, |_| self.max_errors.unwrap_or(u64::MAX))
@@ -214,55 +238,5 @@ impl Mode {
     /// Whether a transaction may end at any row.
     pub(super) fn commits_by_batch(self) -> bool {
         matches!(self, Self::Append | Self::Upsert)
-    }
-}
-
-/// A file's column, and the table's column that takes it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Rename {
-    /// The name in the file.
-    pub header: String,
-    /// The name in the table.
-    pub column: String,
-}
-
-impl FromStr for Rename {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let (header, column) = text.rsplit_once('=').ok_or("expected HEADER=COLUMN")?;
-        Ok(Self { header: header.trim().to_owned(), column: column.trim().to_owned() })
-    }
-}
-
-/// The column that says which partition a row belongs in.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct PartitionBy {
-    /// The name in the file.
-    pub column: String,
-    /// For a date, how much of it counts.
-    pub grain: Option<Grain>,
-}
-
-/// How much of a date names a partition.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Grain {
-    /// `2023`.
-    Year,
-    /// `202308`.
-    Month,
-    /// `20230815`.
-    Day,
-}
-
-impl FromStr for PartitionBy {
-    type Err = !;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let grains = [(":year", Grain::Year), (":month", Grain::Month), (":day", Grain::Day)];
-        let found =
-            grains.into_iter().find(|(suffix, _)| text.to_ascii_lowercase().ends_with(suffix));
-        let column = text[..text.len() - found.map_or(0, |(suffix, _)| suffix.len())].to_owned();
-        Ok(Self { column, grain: found.map(|(_, grain)| grain) })
     }
 }

@@ -1,7 +1,8 @@
 //! What a load tells its user.
 
 use super::Summary;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use crate::locked;
+use std::sync::{Mutex, MutexGuard};
 
 /// A hundred thousand files may each have something to say.
 const MOST_NOTES: usize = 100;
@@ -35,8 +36,4 @@ impl Report {
             (self.listener)(&text);
         }
     }
-}
-
-pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

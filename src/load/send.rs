@@ -2,10 +2,11 @@
 //!
 //! This only saves time. A batch that is not sent here, for any reason, is sent when its turn comes.
 
-use super::{Mode, batch::RowBatch, job::Job, report::locked};
+use super::{Mode, batch::RowBatch, job::Job};
 use crate::{
     Stage, Transform, Worker,
     db::{Transaction, Transient},
+    locked,
 };
 use anyhow::Result;
 use std::{
@@ -36,9 +37,8 @@ impl Sent {
 pub(super) fn block(
     job: &Arc<Job>,
 ) -> Stage<impl Worker<Input = Arc<RowBatch>, Output = Sent> + use<>> {
-    let (job, writers) = (job.clone(), job.rules.options.writers());
-    let can_overlap =
-        job.rules.options.mode == Mode::Append && !job.rules.server.traits().has_one_writer;
+    let (job, writers) = (job.clone(), job.options.writers());
+    let can_overlap = job.options.mode == Mode::Append && !job.rules.server.traits().has_one_writer;
     // Once batches have got in each other's way, as in a table that refers to itself, later ones will too.
     let pays = Arc::new(AtomicBool::new(can_overlap && writers > 1));
     let send = move |batch: Arc<RowBatch>| {

@@ -40,7 +40,7 @@ pub(super) fn make_room(
     has_rows: bool,
     connection: &mut dyn Connection,
 ) -> Result<bool> {
-    let (options, mut table) = (&job.rules.options, job.tables.open(&share.partition, connection));
+    let (options, mut table) = (&job.options, job.tables.open(&share.partition, connection));
     if options.mode == Mode::Replace && (has_rows || options.empties_its_table()) {
         return table.delete_all().map(|()| true);
     }
@@ -87,7 +87,7 @@ pub(super) fn sift(job: &Job, sites: &[Site<'_>], number: u64, allowed: u64) -> 
                         .unwrap_or_else(|| String::from_utf8_lossy(row.bytes).into());
                     let error = ReadError::of_line(
                         job.place(at, row.origin.line),
-                        job.rules.options.remedy_for_bad_rows().helps(problem),
+                        job.options.remedy_for_bad_rows().helps(problem),
                     );
                     Ok(verdict.stop = Some((row.origin, error)))
                 })?;

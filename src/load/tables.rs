@@ -1,6 +1,6 @@
 //! The tables that a load goes into: as it finds them, and once it has claimed them.
 
-use super::{LoadOptions, partition::Partition, rejects::take_back, report::locked, rules::Rules};
+use super::{LoadOptions, rejects::take_back};
 use crate::{
     Problem, Remedy,
     columns::Evidence,
@@ -8,6 +8,8 @@ use crate::{
         Column, Connection, PARTITION, Pool, Schema, Server, Table, TableName, Target, Transaction,
         is_reserved,
     },
+    locked,
+    mapping::{Partition, Rules},
     record::{Claim, ClaimLost, LoadedFile, Record, new_owner},
 };
 use anyhow::{Context, Result, bail, ensure};
@@ -47,6 +49,7 @@ pub(super) struct Tables {
     pub most_open: usize,
     /// A rejects file that may have rows which no commit has passed, and has been changed since.
     pub stray_rejects: OnceLock<PathBuf>,
+    rebuilds_indexes: bool,
     owner: String,
 }
 
@@ -74,6 +77,7 @@ impl Tables {
             found: BTreeMap::new(),
             most_open,
             stray_rejects: OnceLock::new(),
+            rebuilds_indexes: options.rebuild_indexes,
             owner: new_owner(),
         })
     }
@@ -311,7 +315,7 @@ impl Tables {
             let _turn = locked(&found.claiming);
             if found.is_ready.get().is_none() {
                 rules.check(found.claimed.wait()).with_context(|| self.describe(partition))?;
-                if rules.options.rebuild_indexes {
+                if self.rebuilds_indexes {
                     self.change_record(partition, |record, _| record.set_indexes_aside())?;
                 }
                 _ = found.is_ready.set(());

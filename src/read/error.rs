@@ -116,3 +116,7 @@ impl Fault {
         Self { offset, problem: problem.into() }
     }
 }
+
+pub(crate) fn has_changed(file: &str) -> Problem {
+    format!("{file} has changed while it was being read").into()
+}

@@ -36,7 +36,7 @@ mod table;
 mod watched;
 
 pub use error::{Place, ReadError};
-pub(crate) use error::{copy_of, no_such_column, quotation, without_block_name};
+pub(crate) use error::{copy_of, has_changed, no_such_column, quotation, without_block_name};
 pub(crate) use files::base_name;
 pub use files::{Files, Origin};
 pub use layout::FileInfo;

@@ -27,9 +27,10 @@ pub use service::{Fault, Page, Service};
 pub use summary::{Observer, Outcome, Summary};
 
 use self::job::Job;
+use crate::locked;
 use crate::{Error, db::Target};
 use anyhow::Result;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
 type Notes = Arc<dyn Fn(&str) + Send + Sync>;
@@ -62,9 +63,4 @@ async fn until_stopped<T>(
     work: impl Future<Output = Result<T>>,
 ) -> Result<T> {
     stop.run_until_cancelled(work).await.unwrap_or(Err(Error::Cancelled.into()))
-}
-
-/// A panic while it was held has failed the graph already.
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

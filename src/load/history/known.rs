@@ -3,7 +3,7 @@
 //! A version is one loaded file: the entries of its partitions, which have one id.
 
 use super::task::Past;
-use crate::{load::partition::Partition, read::base_name, record::LoadedFile};
+use crate::{mapping::Partition, read::base_name, record::LoadedFile};
 use foldhash::{HashMap, HashSet};
 use std::{cmp::Reverse, ops::Range};
 

@@ -16,8 +16,9 @@ use self::{
     matching::{Candidate, Matching, Read},
     task::{Past, move_to},
 };
-use super::{Doubt, LoadOptions, Mode, UnclearFile, partition::Partition, report::Report};
+use super::{Doubt, LoadOptions, Mode, UnclearFile, report::Report};
 use crate::{
+    mapping::Partition,
     read::{Files, base_name},
     record::{LoadedFile, Tally},
 };

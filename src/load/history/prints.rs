@@ -2,7 +2,7 @@
 
 use super::known::Known;
 use crate::{
-    load::survey::pass,
+    mapping::pass,
     read::{Files, Table, base_name},
     record::{Fingerprint, Prefix, open_row, rows_of},
 };

@@ -2,7 +2,7 @@
 
 use super::known::Entries;
 use crate::{
-    load::partition::Partition,
+    mapping::Partition,
     read::base_name,
     record::{LoadedFile, Prefix, Stamp},
 };

@@ -2,7 +2,8 @@
 
 use crate::{
     Problem, Remedy,
-    load::{LoadOptions, partition::Partition, report::Report, rules::Rules, tables::Tables},
+    load::{LoadOptions, report::Report, tables::Tables},
+    mapping::{Partition, Rules},
     read::{FileInfo, Files, Origin, name_key, no_such_column},
 };
 use anyhow::{Context, Result, bail, ensure};

@@ -3,7 +3,7 @@
 use super::Plan;
 use crate::{
     Table,
-    load::{mapping::Feed, partition::Partition},
+    mapping::{Feed, Partition},
     printable,
 };
 use anyhow::Result;

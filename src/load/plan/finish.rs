@@ -19,7 +19,7 @@ impl Plan {
         let (job, refreshed, copies) =
             (self.job.clone(), self.refreshed.clone(), self.copies.clone());
         blocking(move || {
-            let (options, mut result) = (&job.rules.options, Ok(()));
+            let (options, mut result) = (&job.options, Ok(()));
             if has_completed && options.mode == Mode::Replace && job.report.summary().tables == 0 {
                 job.report.note("there are no rows to load, so nothing was replaced".to_owned());
             }
@@ -29,7 +29,7 @@ impl Plan {
                 let first = refreshed.partition_point(|(other, _)| other < partition);
                 let own = refreshed[first..].iter().take_while(|(other, _)| other == partition);
                 let copies = copies.take_if(|_| found.has_files || found.claimed.get().is_some()).unwrap_or_default();
-                let scheme = options.scheme(partition);
+                let scheme = job.rules.options.scheme(partition);
                 let as_copy = |copy: &LoadedFile| LoadedFile { is_copy: true, partitions: Some(1), scheme, ..copy.clone() };
                 let entries = own.map(|(_, entry)| entry.clone()).chain(copies.iter().map(as_copy));
                 result = result.and(Pool::retrying(|| finish_table(&job, (partition, found), entries.clone(), has_completed)));
@@ -50,8 +50,7 @@ fn finish_table(
     entries: impl Iterator<Item = LoadedFile>,
     has_completed: bool,
 ) -> Result<()> {
-    let (tables, options, is_claimed) =
-        (&job.tables, &job.rules.options, found.claimed.get().is_some());
+    let (tables, options, is_claimed) = (&job.tables, &job.options, found.claimed.get().is_some());
     // A load that goes on with a file of an unfinished one takes its place.
     let is_ended = |again| {
         job.again == Some(again)

@@ -69,7 +69,9 @@ impl Plan {
     /// The block that reads the files, and casts and encodes their rows, in parallel.
     pub fn convert(&self) -> impl Block<Handle = Output<Part<Converted>>> + use<> {
         let job = self.job.clone();
-        self.job.files.clone().scan_with_ragged_rows(move |table| convert(table, &job.rules))
+        self.job.files.clone().scan_with_ragged_rows(move |table| {
+            convert(table, &job.rules, job.options.rejects.is_some())
+        })
     }
 
     /// The block that gathers the rows that are still due into batches.

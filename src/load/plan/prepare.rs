@@ -15,12 +15,10 @@ use crate::{
         error::plain,
         history::{Entries, Work, find_rows_to_replace, work_for},
         job::Job,
-        partition::Partition,
         report::{Listener, Report},
-        rules::{Rules, infer_columns},
-        survey::{Depth, Survey, Surveyor},
         tables::{Tables, not_created},
     },
+    mapping::{Depth, Partition, Rules, Survey, Surveyor, infer_columns},
     read::{Files, Origin, base_name},
     record::LoadedFile,
 };
@@ -68,6 +66,7 @@ impl Plan {
         report: Report,
     ) -> Result<Self> {
         options.check()?;
+        let mapping = options.mapping();
         target.warnings().iter().for_each(|warning| report.note(warning.clone()));
         let mut tables = Tables::new(&target, table_name(&files, &target, &options)?, &options)?;
         let own_options = options.clone();
@@ -95,13 +94,13 @@ impl Plan {
         let share =
             memory / 3 / (CHUNKS_IN_MEMORY + CHUNKS_FOR_EACH_PARSER * files.options.parsers());
         files.options.chunk_size.get_or_insert(
-            share.min(1 << 20) / if options.has_rest() { GROWTH_BY_MARKUP } else { 1 },
+            share.min(1 << 20) / if mapping.has_rest() { GROWTH_BY_MARKUP } else { 1 },
         );
         let again = options
             .again
             .then(|| tables.claims().find_map(|claim| claim.again).unwrap_or(fastrand::u64(..)));
         let is_foreign = |(partition, entry): &mut (Partition, LoadedFile)| {
-            !entry.is_from_format_1 && entry.scheme != options.scheme(partition)
+            !entry.is_from_format_1 && entry.scheme != mapping.scheme(partition)
         };
         let foreign = Entries::from_iter(entries.extract_if(.., is_foreign));
         let mut work = work_for((files, entries), (&options, again), &report, &cancel).await?;
@@ -114,11 +113,11 @@ impl Plan {
             options.step.is_none() && headers.iter().any(|(_, file)| file.delimiter().is_none());
         let surveyor = Surveyor {
             files: files.clone(),
-            options: options.clone(),
+            options: mapping.clone(),
             evidence: tables.evidence(),
             cancel,
         };
-        let own_options = options.clone();
+        let own_options = mapping.clone();
         let focus = move |name: &str| {
             if wants_types && own_options.column_name(name).is_some() {
                 Depth::Type
@@ -158,17 +157,20 @@ impl Plan {
             ) {
                 (Some(schema), ..) | (_, None, Some(schema)) => schema.columns.clone(),
                 (_, Some(partition), _) => columns_from_ddl(&tables, partition, options.dry_run)?,
-                _ => infer_columns(&survey, &surveyor, tables.server(), &report)?,
+                _ => infer_columns(&survey, &surveyor, tables.server(), |text| report.note(text))?,
             };
-            let mut rules = Rules::new(columns, options, files.options.clone(), target.server)?;
+            let mut rules = Rules::new(columns, mapping, files.options.clone(), target.server)?;
             rules.json_keys = has_json.then_some(json_keys);
             rules.learn_spellings_from(survey, surveyor, &headers);
             check_fit(&rules, &headers, &tables, &partitions)?;
-            if let Some(column) = rules.file_name_column() {
+            if let Some(column) =
+                rules.file_name_column().filter(|_| options.mode == Mode::ReplaceFiles)
+            {
                 find_rows_to_replace(&mut work, &tables, column)?;
             }
             work.refreshed.sort_by(|(one, _), (other, _)| one.cmp(other));
-            let job = Job { files, tasks: work.tasks, rules, tables, again, memory, report };
+            let job =
+                Job { files, tasks: work.tasks, options, rules, tables, again, memory, report };
             Ok(Self {
                 job: Arc::new(job),
                 headers,

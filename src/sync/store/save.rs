@@ -4,7 +4,7 @@ use super::{Store, table::Table};
 use crate::{
     Emitter, Nothing, Worker,
     db::{Connection, Pool, RowRefused, WouldCascade},
-    load::json_rows::Unfit,
+    mapping::Unfit,
     read::{name_key, quotation, with_json},
     record::Tried,
     sync::account::{Account, ID_KEY},

@@ -8,10 +8,7 @@ use crate::{
         Column, Connection, Kind, NameTaken, NewColumn, NewType, Schema, TableName, Transient,
         Value, lost_race,
     },
-    load::{
-        LoadOptions, Rename,
-        json_rows::{JsonTable, Unfit, new_columns},
-    },
+    mapping::{JsonTable, MappingOptions, Rename, Unfit, new_columns},
     read::{name_key, no_such_column},
     sync::account::ID_KEY,
 };
@@ -90,11 +87,11 @@ impl Store {
             "the column {:?} of {table:?} must be declared as text, whole numbers or UUIDs",
             id.name
         );
-        let options = LoadOptions {
+        let options = MappingOptions {
             map: vec![Rename { header: ID_KEY.to_owned(), column: id.name.clone() }],
             // Every key that has a value has a column by then.
             ignore: vec![id.name.clone(), "*".to_owned()],
-            ..LoadOptions::default()
+            ..MappingOptions::default()
         };
         Ok(Table {
             json: JsonTable::new(

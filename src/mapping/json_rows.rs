@@ -1,6 +1,6 @@
 //! JSON objects that are in memory, as a table's rows. They are checked exactly as a file's are.
 
-use super::{LoadOptions, records::records_of, rules::Rules};
+use super::{MappingOptions, records::records_of, rules::Rules};
 use crate::{
     columns::{Profile, Source},
     db::{
@@ -52,7 +52,7 @@ pub(crate) fn new_columns(
 impl JsonTable {
     pub fn new(
         schema: Schema,
-        options: LoadOptions,
+        options: MappingOptions,
         reading: ReadOptions,
         server: Arc<dyn Server>,
     ) -> Result<Self> {

@@ -1,6 +1,6 @@
 //! Which of a file's columns goes where.
 
-use super::{LoadOptions, Mode};
+use super::MappingOptions;
 use crate::{
     Problem, Remedy,
     db::{Column, Traits},
@@ -11,7 +11,7 @@ use std::collections::HashMap;
 
 /// Where a table's column gets its value.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Feed {
+pub(crate) enum Feed {
     /// The file's column of this name.
     Header(String),
     FileName,
@@ -21,51 +21,18 @@ pub(super) enum Feed {
 
 /// How the rows of one header go into the table.
 #[derive(Debug, Default)]
-pub(super) struct Mapping {
+pub(crate) struct Mapping {
     /// Indices into the table's columns, in their order.
     pub feeds: Vec<(usize, Feed)>,
     /// The file's columns that go into the rest column.
     pub rest: Vec<String>,
 }
 
-impl LoadOptions {
-    /// The columns that no file's column fills.
-    pub(super) fn special_columns(&self) -> impl Iterator<Item = (&String, Feed)> {
-        let columns = [
-            (&self.rest_xml, Feed::RestXml),
-            (&self.rest_json, Feed::RestJson),
-            (&self.file_name_column, Feed::FileName),
-        ];
-        columns.into_iter().filter_map(|(name, feed)| Some((name.as_ref()?, feed)))
-    }
-
-    pub(super) fn has_rest(&self) -> bool {
-        self.rest_xml.is_some() || self.rest_json.is_some()
-    }
-
-    pub(super) fn ignores(&self, header: &str) -> bool {
-        self.ignore.iter().any(|name| name_key(name) == name_key(header))
-    }
-
-    /// The name that a file's column asks for in the table, unless the options give it none.
-    pub(super) fn column_name<'a>(&'a self, header: &'a str) -> Option<&'a str> {
-        let renamed = self
-            .map
-            .iter()
-            .find(|rename| name_key(&rename.header) == name_key(header))
-            .map(|rename| rename.column.as_str());
-        let is_picked =
-            |name: &str| self.columns.iter().any(|picked| name_key(picked) == name_key(name));
-        let is_wanted = self.columns.is_empty() || is_picked(header) || renamed.is_some();
-        (is_wanted && !self.ignores(header)).then(|| renamed.unwrap_or(header))
-    }
-}
-
 impl Mapping {
     pub fn of(
         headers: &[String],
         columns: &[Column],
-        options: &LoadOptions,
+        options: &MappingOptions,
         traits: Traits,
     ) -> Result<Self> {
         let by_key: HashMap<_, _> = columns
@@ -129,15 +96,14 @@ impl Mapping {
         );
 
         for (column, _) in columns.iter().zip(&feeds).filter(|(_, feed)| feed.is_none()) {
-            let is_key = options.mode == Mode::Upsert
-                && options.key.iter().any(|key| name_key(key) == name_key(&column.name));
+            let is_key = options.key.iter().any(|key| name_key(key) == name_key(&column.name));
             ensure!(
                 !is_key,
                 Remedy::Map.helps(format!("nothing fills the key column {:?}", column.name))
             );
             ensure!(
                 // An upsert may have only rows that are there.
-                column.is_nullable || column.has_default || options.mode == Mode::Upsert,
+                column.is_nullable || column.has_default || !options.key.is_empty(),
                 Remedy::Map.helps(format!(
                     "nothing fills the column {:?}, which is NOT NULL",
                     column.name

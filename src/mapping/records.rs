@@ -1,7 +1,7 @@
 //! A table of cells, cast for its table in the database and encoded.
 
 use super::{
-    mapping::{Feed, Mapping},
+    feeds::{Feed, Mapping},
     partition::Partitioner,
     rules::Rules,
     survey::Topic,
@@ -20,7 +20,7 @@ use std::collections::{BTreeMap, HashMap};
 
 /// Rows for the table.
 #[derive(Default)]
-pub(super) struct Records {
+pub(crate) struct Records {
     pub encoded: Encoded,
     /// Indices into the table's columns.
     pub shapes: Vec<Shape>,
@@ -41,7 +41,7 @@ impl Records {
 }
 
 /// Casts and encodes a table's rows. `file` is the number of the file that they stem from.
-pub(super) fn records_of(table: &Table<'_>, file: usize, rules: &Rules) -> Result<Records> {
+pub(crate) fn records_of(table: &Table<'_>, file: usize, rules: &Rules) -> Result<Records> {
     if table.is_empty() {
         return Ok(Records::default());
     }

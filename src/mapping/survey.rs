@@ -1,11 +1,11 @@
 //! A pass over the files that writes nothing: it finds their columns, types and partitions, and how
 //! each file's values with two readings are to be read.
 
-use super::{LoadOptions, error::plain, partition::Partitioner};
+use super::{MappingOptions, partition::Partitioner};
 use crate::{
     Graph,
     columns::{Clue, Clues, Convention, Evidence, Profile},
-    read::{Files, Part, ReadError, ReadOptions, Table, name_key},
+    read::{Files, Part, ReadError, ReadOptions, Table, name_key, without_block_name},
     value::DateOrder,
 };
 use anyhow::Result;
@@ -18,10 +18,10 @@ use std::{
 use tokio_util::sync::CancellationToken;
 
 /// Which columns to look into, by their names in the files.
-pub(super) type Focus = Arc<dyn Fn(&str) -> Depth + Send + Sync>;
+pub(crate) type Focus = Arc<dyn Fn(&str) -> Depth + Send + Sync>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Depth {
+pub(crate) enum Depth {
     Skip,
     /// As far as is needed to find a type.
     Type,
@@ -31,7 +31,7 @@ pub(super) enum Depth {
 
 /// What a column's values are read as.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Topic {
+pub(crate) enum Topic {
     Numbers,
     Dates,
     Partitions,
@@ -41,7 +41,7 @@ pub(super) enum Topic {
 type Subject = (String, Topic);
 
 #[derive(Default)]
-pub(super) struct Survey {
+pub(crate) struct Survey {
     /// By their names' keys, with their names as first written.
     pub columns: IndexMap<String, (String, Profile)>,
     /// The keys of all JSON records.
@@ -70,7 +70,7 @@ struct Surveyed {
 }
 
 /// Runs `digest` over the files, and gives each part to `merge`.
-pub(super) async fn pass<T: Send + 'static>(
+pub(crate) async fn pass<T: Send + 'static>(
     files: Files,
     cancel: &CancellationToken,
     digest: impl Fn(&Table<'_>) -> T + Send + Sync + 'static,
@@ -80,7 +80,7 @@ pub(super) async fn pass<T: Send + 'static>(
     let mut parts = graph.add("read", files.scan_with_ragged_rows(digest)).receiver();
     graph.cancel_on(cancel.clone());
     graph.start()?;
-    while let Some(part) = parts.recv().await.map_err(|error| plain(error.into()))? {
+    while let Some(part) = parts.recv().await.map_err(without_block_name)? {
         merge(part);
     }
     Ok(())
@@ -88,9 +88,9 @@ pub(super) async fn pass<T: Send + 'static>(
 
 /// What a survey reads, and what is known before it.
 #[derive(Clone)]
-pub(super) struct Surveyor {
+pub(crate) struct Surveyor {
     pub files: Files,
-    pub options: LoadOptions,
+    pub options: MappingOptions,
     pub evidence: BTreeMap<String, Evidence>,
     pub cancel: CancellationToken,
 }
@@ -143,10 +143,7 @@ impl Surveyor {
         })
         .await?;
         for (file, either) in lists_of_files.into_iter().enumerate() {
-            let order = survey
-                .convention(file, by.unwrap_or_default(), Topic::Partitions)
-                .map_err(|error| plain(error.into()))?
-                .order;
+            let order = survey.convention(file, by.unwrap_or_default(), Topic::Partitions)?.order;
             let is_month_first = order == DateOrder::MonthFirst;
             let is_doubtful = survey
                 .doubt(file, &(name_key(by.unwrap_or_default()), Topic::Partitions))
@@ -221,7 +218,7 @@ impl Survey {
 fn look_at(
     table: &Table<'_>,
     reading: &ReadOptions,
-    options: &LoadOptions,
+    options: &MappingOptions,
     focus: &Focus,
 ) -> Surveyed {
     let rows: Vec<_> = (0..table.len() as u32).collect();

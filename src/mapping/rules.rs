@@ -1,17 +1,19 @@
 //! How rows are converted: the table's columns, and how the files' map to them.
 
 use super::{
-    LoadOptions, Mode,
-    error::has_changed,
-    mapping::{Feed, Mapping},
-    report::{Report, locked},
+    MappingOptions,
+    feeds::{Feed, Mapping},
     survey::{Depth, Survey, Surveyor, Topic},
 };
 use crate::{
     Problem, Remedy,
     columns::Convention,
     db::{Column, Kind, NewColumn, NewType, Schema, Server},
-    read::{FileInfo, ForColumn, ReadOptions, Spelling, Table, copy_of, name_key, no_such_column},
+    locked,
+    read::{
+        FileInfo, ForColumn, ReadOptions, Spelling, Table, copy_of, has_changed, name_key,
+        no_such_column,
+    },
 };
 use anyhow::{Result, bail, ensure};
 use std::{
@@ -21,8 +23,8 @@ use std::{
 
 const MOST_MAPPINGS: usize = 256;
 
-pub(super) struct Rules {
-    pub options: LoadOptions,
+pub(crate) struct Rules {
+    pub options: MappingOptions,
     pub reading: ReadOptions,
     pub server: Arc<dyn Server>,
     pub columns: Vec<Column>,
@@ -55,17 +57,14 @@ impl Spellings {
         };
         let survey =
             || tokio::runtime::Handle::current().block_on(self.surveyor.survey(Arc::new(focus)));
-        self.thorough.get_or_init(survey).as_ref().map_err(|error| match error.downcast_ref() {
-            Some(super::BadRow(error)) => error.clone().into(),
-            None => copy_of(error),
-        })
+        self.thorough.get_or_init(survey).as_ref().map_err(copy_of)
     }
 }
 
 impl Rules {
     pub fn new(
         columns: Vec<Column>,
-        options: LoadOptions,
+        options: MappingOptions,
         reading: ReadOptions,
         server: Arc<dyn Server>,
     ) -> Result<Self> {
@@ -152,13 +151,8 @@ impl Rules {
         if self.key.is_empty() { column.has_default } else { !self.key.contains(&column.name) }
     }
 
-    /// The column by which a file's rows are replaced, if they are.
     pub fn file_name_column(&self) -> Option<&Column> {
-        let name = self
-            .options
-            .file_name_column
-            .as_ref()
-            .filter(|_| self.options.mode == Mode::ReplaceFiles)?;
+        let name = self.options.file_name_column.as_ref()?;
         let mut columns = self.columns.iter();
         columns
             .clone()
@@ -228,12 +222,12 @@ impl Rules {
     }
 }
 
-/// A new table's columns, from the files' values. `report` gets anything about them that may surprise.
-pub(super) fn infer_columns(
+/// A new table's columns, from the files' values. `note` gets anything about them that may surprise.
+pub(crate) fn infer_columns(
     survey: &Survey,
     Surveyor { options, files, .. }: &Surveyor,
     server: &dyn Server,
-    report: &Report,
+    note: impl Fn(String),
 ) -> Result<Vec<Column>> {
     let traits = server.traits();
     let given_type = |names: [&str; 2]| {
@@ -265,10 +259,10 @@ pub(super) fn infer_columns(
                 profile.decide(header, &spelling, traits.second_decimals)?
             }
         };
-        remark.into_iter().for_each(|remark| report.note(remark));
+        remark.into_iter().for_each(&note);
         let short = traits.shortened(name);
         if short != name {
-            report.note(format!(
+            note(format!(
                 "the column {name:?} is called {short:?}, since {} allows {} bytes",
                 traits.name, traits.longest_name
             ));
@@ -285,7 +279,7 @@ pub(super) fn infer_columns(
             is_key: is_key(name),
         }
     }));
-    // Files may spell one column differently, and have `--map` bring them together.
+    // Files may spell one column differently, and have `map` bring them together.
     let mut seen = BTreeSet::new();
     columns.retain(|column| seen.insert(name_key(&column.name)));
     Ok(columns.iter().map(|column| server.column_for(column)).collect())

@@ -1,6 +1,6 @@
 //! From a row's key to the name of its partition.
 
-use super::{Grain, LoadOptions, PartitionBy};
+use super::{Grain, MappingOptions, PartitionBy};
 use crate::{
     Problem, Remedy,
     columns::{Clues, DateReader, Reading},
@@ -14,11 +14,11 @@ use std::{collections::HashMap, fmt::Write, sync::Arc};
 const LONGEST_NAME: usize = 40;
 
 /// A partition's name, which is empty if there are none.
-pub(super) type Partition = Arc<str>;
+pub(crate) type Partition = Arc<str>;
 
-impl LoadOptions {
+impl MappingOptions {
     /// Tells a partition's entries from those of a table whose name only happens to fit.
-    pub(super) fn scheme(&self, partition: &str) -> u32 {
+    pub(crate) fn scheme(&self, partition: &str) -> u32 {
         let words = |by: &PartitionBy| {
             format!(
                 "{partition} {} {}",
@@ -34,7 +34,7 @@ impl LoadOptions {
 
 /// Keeps letters, digits, `-` and `_`, and writes every other byte as `%XX`. So a key cannot leave
 /// its place in a path, and no two keys have one name.
-pub(super) fn name_for(key: &str) -> String {
+pub(crate) fn name_for(key: &str) -> String {
     let mut name = String::new();
     for character in key.chars() {
         if character.is_alphanumeric() || "-_".contains(character) {
@@ -54,7 +54,7 @@ pub(super) fn name_for(key: &str) -> String {
 }
 
 /// Finds the partitions of one table's rows, and numbers them.
-pub(super) struct Partitioner<'a> {
+pub(crate) struct Partitioner<'a> {
     column: Option<usize>,
     grain: Option<Grain>,
     null_partition: Option<String>,
@@ -68,7 +68,7 @@ pub(super) struct Partitioner<'a> {
 impl<'a> Partitioner<'a> {
     pub fn new(
         table: &Table<'_>,
-        (by, options): (&PartitionBy, &LoadOptions),
+        (by, options): (&PartitionBy, &MappingOptions),
         spelling: &'a Spelling,
         order: DateOrder,
     ) -> Self {

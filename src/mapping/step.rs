@@ -6,10 +6,10 @@ use serde::{Serialize, de::DeserializeOwned};
 use std::{fmt, sync::Arc};
 
 /// For each row, whether it gave a record.
-pub(super) type Outcomes = Vec<Result<bool, Box<Complaint>>>;
+pub(crate) type Outcomes = Vec<Result<bool, Box<Complaint>>>;
 
 /// Filters, enriches or maps the rows of a load, which still resumes exactly: the record counts the
-/// files' rows, whatever becomes of them. Put it in [`LoadOptions::step`](super::LoadOptions::step).
+/// files' rows, whatever becomes of them. Put it in [`LoadOptions::step`](crate::load::LoadOptions::step).
 #[derive(Clone)]
 pub struct Step(Arc<Apply>);
 
@@ -40,7 +40,7 @@ impl Step {
     }
 
     /// Gives `digest` the records that are made of a table's rows.
-    pub(super) fn apply<T>(
+    pub(crate) fn apply<T>(
         &self,
         (table, options): (&Table<'_>, &ReadOptions),
         digest: impl FnOnce(&Table<'_>) -> T,

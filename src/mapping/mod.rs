@@ -1,0 +1,26 @@
+//! From a table of cells to a database table's encoded rows, for `load`, `insert` and `sync`: which
+//! cell fills which column, which partition a row is for, and what a new table's columns are.
+
+mod feeds;
+mod json_rows;
+mod options;
+mod partition;
+mod records;
+mod rules;
+mod step;
+mod survey;
+
+pub use options::{Grain, PartitionBy, Rename};
+pub use step::Step;
+
+#[cfg(feature = "sync")]
+pub(crate) use json_rows::Unfit;
+pub(crate) use {
+    feeds::Feed,
+    json_rows::{JsonTable, new_columns},
+    options::MappingOptions,
+    partition::{Partition, name_for},
+    records::{Records, records_of},
+    rules::{Rules, infer_columns},
+    survey::{Depth, Survey, Surveyor, pass},
+};

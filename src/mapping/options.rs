@@ -1,0 +1,107 @@
+use super::{Feed, Step};
+use crate::{
+    db::NewType,
+    read::{ForColumn, name_key},
+};
+use std::str::FromStr;
+
+/// Each field is as `LoadOptions` describes it.
+#[derive(Clone, Default)]
+pub(crate) struct MappingOptions {
+    /// It is empty unless this is an upsert.
+    pub key: Vec<String>,
+    pub columns: Vec<String>,
+    pub types: Vec<ForColumn<NewType>>,
+    pub map: Vec<Rename>,
+    pub by_position: bool,
+    pub ignore: Vec<String>,
+    pub rest_xml: Option<String>,
+    pub rest_json: Option<String>,
+    pub file_name_column: Option<String>,
+    pub partition_by: Option<PartitionBy>,
+    pub null_partition: Option<String>,
+    pub step: Option<Step>,
+}
+
+impl MappingOptions {
+    /// The columns that no file's column fills.
+    pub(crate) fn special_columns(&self) -> impl Iterator<Item = (&String, Feed)> {
+        let columns = [
+            (&self.rest_xml, Feed::RestXml),
+            (&self.rest_json, Feed::RestJson),
+            (&self.file_name_column, Feed::FileName),
+        ];
+        columns.into_iter().filter_map(|(name, feed)| Some((name.as_ref()?, feed)))
+    }
+
+    pub(crate) fn has_rest(&self) -> bool {
+        self.rest_xml.is_some() || self.rest_json.is_some()
+    }
+
+    pub(crate) fn ignores(&self, header: &str) -> bool {
+        self.ignore.iter().any(|name| name_key(name) == name_key(header))
+    }
+
+    /// The name that a file's column asks for in the table, unless the options give it none.
+    pub(crate) fn column_name<'a>(&'a self, header: &'a str) -> Option<&'a str> {
+        let renamed = self
+            .map
+            .iter()
+            .find(|rename| name_key(&rename.header) == name_key(header))
+            .map(|rename| rename.column.as_str());
+        let is_picked =
+            |name: &str| self.columns.iter().any(|picked| name_key(picked) == name_key(name));
+        let is_wanted = self.columns.is_empty() || is_picked(header) || renamed.is_some();
+        (is_wanted && !self.ignores(header)).then(|| renamed.unwrap_or(header))
+    }
+}
+
+/// A file's column, and the table's column that takes it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Rename {
+    /// The name in the file.
+    pub header: String,
+    /// The name in the table.
+    pub column: String,
+}
+
+impl FromStr for Rename {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (header, column) = text.rsplit_once('=').ok_or("expected HEADER=COLUMN")?;
+        Ok(Self { header: header.trim().to_owned(), column: column.trim().to_owned() })
+    }
+}
+
+/// The column that says which partition a row belongs in.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PartitionBy {
+    /// The name in the file.
+    pub column: String,
+    /// For a date, how much of it counts.
+    pub grain: Option<Grain>,
+}
+
+/// How much of a date names a partition.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Grain {
+    /// `2023`.
+    Year,
+    /// `202308`.
+    Month,
+    /// `20230815`.
+    Day,
+}
+
+impl FromStr for PartitionBy {
+    type Err = !;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let grains = [(":year", Grain::Year), (":month", Grain::Month), (":day", Grain::Day)];
+        let found =
+            grains.into_iter().find(|(suffix, _)| text.to_ascii_lowercase().ends_with(suffix));
+        let column = text[..text.len() - found.map_or(0, |(suffix, _)| suffix.len())].to_owned();
+        Ok(Self { column, grain: found.map(|(_, grain)| grain) })
+    }
+}
