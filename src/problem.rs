@@ -66,6 +66,8 @@ pub enum Remedy {
     MaxErrors,
     /// Set `again`, or a `mode` that takes corrections.
     Again,
+    /// Set `allow_empty`.
+    AllowEmpty,
     /// Set `allow_overlap`.
     AllowOverlap,
     /// Set `create_databases`.

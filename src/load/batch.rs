@@ -96,7 +96,7 @@ pub(super) fn block(
         Ok(Batcher {
             job: job.clone(),
             share,
-            open: Open::default(),
+            open: Open { evidence: job.tables.evidence(), ..Open::default() },
             file: None,
             closed: 0,
             bad_rows: 0,
@@ -325,6 +325,9 @@ impl Worker for Batcher {
                 .for_each(|note| self.job.report.note(format!("{}: {note}", info.name)));
             self.file = Some((info.clone(), Fingerprint::of_header(&info)));
         }
+        self.file.iter_mut().for_each(|(_, read)| {
+            read.first_values = read.first_values.or(part.value.first_values)
+        });
         part.value.obstacle.take().map_or(Ok(()), Err)?;
         part.value.records.notes.drain(..).for_each(|note| self.job.report.note(note));
         Evidence::merge(

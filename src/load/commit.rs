@@ -15,7 +15,7 @@ use super::{
     sift::{Verdict, make_room, sift},
 };
 use crate::{
-    Emitter, Ending, Nothing, Stage, Worker,
+    Emitter, Ending, Nothing, Remedy, Stage, Worker,
     columns::Evidence,
     db::{Connection, Pool, Row, RowRefused, Transaction},
     locked,
@@ -25,7 +25,7 @@ use crate::{
 };
 use anyhow::Result;
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
     sync::Arc,
 };
 
@@ -36,7 +36,7 @@ pub(super) fn block(job: &Arc<Job>) -> Stage<impl Worker<Input = Sent, Output = 
     let job = job.clone();
     let build = move || {
         let options = &job.options;
-        let rejects = options.rejects.as_deref().map(Rejects::new);
+        let rejects = options.rejects.as_deref().map(|path| Rejects::new(path, &job.files.options));
         let (marks, written, turn) = Default::default();
         Ok(Committer { job: job.clone(), rejects, rejected: 0, marks, written, turn, error: None })
     };
@@ -104,6 +104,7 @@ impl Committer {
                 self.turn.verdict.insert(Arc::new(verdict)).clone()
             }
         };
+        self.refuse_to_replace_with_nothing(batch, &verdict)?;
         if verdict.stop.is_none() || job.options.mode.commits_by_batch() {
             for site in self.sites_left(batch) {
                 match self.write(batch, &[site], &verdict, None) {
@@ -119,6 +120,33 @@ impl Committer {
         }
     }
 
+    /// A correction that has only bad rows would just delete its file's old ones.
+    fn refuse_to_replace_with_nothing(&self, batch: &RowBatch, verdict: &Verdict) -> Result<()> {
+        let Job { options, tasks, files, .. } = &*self.job;
+        if options.mode != Mode::ReplaceFiles || options.allow_empty || verdict.stop.is_some() {
+            return Ok(());
+        }
+        let mut good_rows = BTreeMap::<usize, u64>::new();
+        batch
+            .shares
+            .iter()
+            .flat_map(|share| &share.files)
+            .for_each(|&(file, tally)| *good_rows.entry(file).or_default() += tally.loaded);
+        verdict
+            .refused
+            .iter()
+            .for_each(|&row| *good_rows.entry(file_and_row(row).0).or_default() -= 1);
+        match good_rows.into_iter().find(|&(file, rows)| rows == 0 && tasks[file].replaces_rows()) {
+            Some((file, _)) => {
+                let name = files.origins()[file].name();
+                Err(Remedy::AllowEmpty
+                    .helps(format!("{name} has no good row, so its old rows were kept"))
+                    .into())
+            }
+            None => Ok(()),
+        }
+    }
+
     fn sites_left<'a>(&self, batch: &'a RowBatch) -> Vec<Site<'a>> {
         let mut sites = batch.sites(&self.job.tables);
         sites.retain(|site| !self.turn.committed.contains(&site.database));
@@ -127,6 +155,7 @@ impl Committer {
 
     /// The usual way, with all databases open at once. Gives `false` if the batch must be sifted.
     fn commit_whole(&mut self, batch: &RowBatch, ahead: Option<Transaction>) -> Result<bool> {
+        self.refuse_to_replace_with_nothing(batch, &Verdict::default())?;
         let sites = self.sites_left(batch);
         let bad_rows = |site: &Site<'_>| {
             site.shares.iter().map(|share| share.bad_rows.len() as u64).sum::<u64>()

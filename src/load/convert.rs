@@ -4,7 +4,7 @@ use crate::{
     Remedy,
     mapping::{Records, Rules, records_of},
     read::{Complaint, Table},
-    record::{open_row, rows_of},
+    record::{first_values, open_row, rows_of},
 };
 use anyhow::Result;
 use std::ops::Range;
@@ -18,6 +18,7 @@ pub struct Converted {
     pub(super) text: String,
     /// The length of the last row, if no line end follows it.
     pub(super) open_row: Option<u32>,
+    pub(super) first_values: Option<u64>,
     /// What keeps any of the rows from being loaded.
     pub(super) obstacle: Option<anyhow::Error>,
 }
@@ -77,5 +78,12 @@ fn try_convert(table: &Table<'_>, rules: &Rules, keeps_text: bool) -> Result<Con
     let open_row =
         open_row(table, rows.last().map(|last| last.span.start as usize..last.span.end as usize));
     let text = if keeps_text { table.text().to_owned() } else { String::new() };
-    Ok(Converted { rows, records, text, open_row, obstacle: None })
+    Ok(Converted {
+        rows,
+        records,
+        text,
+        open_row,
+        first_values: first_values(table).pop(),
+        obstacle: None,
+    })
 }

@@ -49,7 +49,7 @@ pub enum Doubt {
     ChangedInside,
     /// This row, from 1, has grown since it was loaded.
     #[error(
-        "was loaded while its row {0} was only half written: mend that row in the table, and move the rest into a new file"
+        "was loaded while its row {0} was only half written: mend that row in the table or among the rejects, and move the rest into a new file"
     )]
     HalfWrittenRow(u64),
     /// Its rows cannot be told from those of the file at this path.

@@ -4,7 +4,10 @@
 //! rows are staged, so that the record can say what is being added before it is. If their commit never
 //! comes, they are taken back.
 
-use crate::{read::FileInfo, record::Addition};
+use crate::{
+    read::{FileInfo, ReadOptions},
+    record::Addition,
+};
 use anyhow::{Context, Result};
 use std::{
     collections::HashMap,
@@ -22,6 +25,8 @@ const CONTEXT: u64 = 4096;
 
 pub(super) struct Rejects {
     path: PathBuf,
+    /// What a file begins with, so that the load's own options read it rightly.
+    preamble: String,
     /// By header. JSON has an empty one.
     files: HashMap<String, Kept>,
 }
@@ -38,8 +43,10 @@ struct Kept {
 }
 
 impl Rejects {
-    pub fn new(path: &Path) -> Self {
-        Self { path: path.to_owned(), files: HashMap::new() }
+    pub fn new(path: &Path, options: &ReadOptions) -> Self {
+        let mark_of_utf_8 = options.encoding.as_ref().map_or_default(|_| "\u{FEFF}".to_owned());
+        let preamble = mark_of_utf_8 + &"\n".repeat(options.skip.unwrap_or(0) as usize);
+        Self { path: path.to_owned(), preamble, files: HashMap::new() }
     }
 
     /// Forgets what an earlier attempt has staged.
@@ -90,7 +97,7 @@ impl Rejects {
         let mut write = || {
             let staged = match staged {
                 Some(staged) => staged,
-                None => staged.insert(opening(path, header)?),
+                None => staged.insert(opening(path, &self.preamble, header)?),
             };
             staged.write_all(&[row, b"\n"].concat())
         };
@@ -108,16 +115,16 @@ impl Rejects {
         for path in paths.filter(|path| self.files.values().all(|kept| kept.path != *path)) {
             let file = File::options().read(true).append(true).create(true).open(&path)?;
             let length = file.metadata()?.len();
-            let fits = match BufReader::new(file.take(length)).split(b'\n').next() {
-                Some(Ok(first)) => match first.trim_prefix(b"\xEF\xBB\xBF").trim_ascii_end() {
-                    first if start.len() <= 1 && first.starts_with(start.as_bytes()) => true,
-                    first => start
+            let lines = BufReader::new(file.take(length)).split(b'\n').map_while(Result::ok);
+            let bare = |line: Vec<u8>| line.trim_prefix(b"\xEF\xBB\xBF").trim_ascii_end().to_vec();
+            let fits =
+                lines.map(bare).find(|line| !line.is_empty()).is_none_or(|first| match start {
+                    "" | "{" => first.starts_with(start.as_bytes()),
+                    _ => start
                         .lines()
                         .next()
                         .is_some_and(|line| line.trim_ascii_end().as_bytes() == first),
-                },
-                _ => true,
-            };
+                });
             if fits {
                 return Ok(Kept {
                     path,
@@ -178,11 +185,12 @@ fn cannot_write(path: &Path) -> String {
 }
 
 /// What must come before further rows: the header, or a line end that an editor has left off.
-fn opening(path: &Path, header: &str) -> io::Result<SpooledTempFile> {
+fn opening(path: &Path, preamble: &str, header: &str) -> io::Result<SpooledTempFile> {
     let mut staged = SpooledTempFile::new(STAGED_IN_MEMORY);
     match fs::metadata(path)?.len() {
-        0 if !header.is_empty() => writeln!(staged, "{header}")?,
-        length if length > 0 && !ends_a_line(&mut File::open(path)?, length)? => writeln!(staged)?,
+        0 if header.is_empty() => write!(staged, "{preamble}")?,
+        0 => writeln!(staged, "{preamble}{header}")?,
+        length if !ends_a_line(&mut File::open(path)?, length)? => writeln!(staged)?,
         _ => {}
     }
     Ok(staged)

@@ -17,8 +17,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-/// An earlier batch may be waiting for a lock that a later one holds, and the database cannot know that
-/// the later one waits for it. So an open transaction is given up after this long.
+/// An earlier batch may be waiting for a lock or a pooled connection that a later one holds, and nothing
+/// else knows that the later one waits for it. So an open transaction is given up after this long.
 const LEAST_PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
@@ -42,16 +42,15 @@ pub(super) fn block(
     // Once batches have got in each other's way, as in a table that refers to itself, later ones will too.
     let pays = Arc::new(AtomicBool::new(can_overlap && writers > 1));
     let send = move |batch: Arc<RowBatch>| {
-        let (sent, start) = (Sent { batch, transaction: Arc::default() }, Instant::now());
+        let sent = Sent { batch, transaction: Arc::default() };
         match pays.load(Relaxed).then(|| send_ahead(&job, &sent.batch)) {
-            Some(Ok(Some(transaction))) => {
+            Some(Ok(Some((transaction, took)))) if pays.load(Relaxed) => {
                 *locked(&sent.transaction) = Some(transaction);
                 let (open, pays) = (Arc::downgrade(&sent.transaction), pays.clone());
                 tokio::spawn(async move {
-                    tokio::time::sleep(LEAST_PATIENCE.max(4 * start.elapsed())).await;
-                    open.upgrade()
-                        .and_then(|open| locked(&open).take())
-                        .inspect(|_| pays.store(false, Relaxed));
+                    tokio::time::sleep(LEAST_PATIENCE.max(2 * took)).await;
+                    let given_up = open.upgrade().and_then(|open| locked(&open).take());
+                    pays.fetch_and(given_up.is_none(), Relaxed);
                 });
             }
             Some(Err(error)) if !error.is::<Transient>() => pays.store(false, Relaxed),
@@ -63,15 +62,16 @@ pub(super) fn block(
     Transform::new(send).blocking().parallelism(writers).capacity(writers)
 }
 
-fn send_ahead(job: &Job, batch: &RowBatch) -> Result<Option<Transaction>> {
+/// Gives the open transaction, and how long its rows took.
+fn send_ahead(job: &Job, batch: &RowBatch) -> Result<Option<(Transaction, Duration)>> {
     let sites = batch.sites(&job.tables);
     let ([site], true) = (&sites[..], batch.shares.iter().all(|share| share.bad_rows.is_empty()))
     else {
         return Ok(None);
     };
-    let mut transaction = site.begin(job)?;
+    let (mut transaction, start) = (site.begin(job)?, Instant::now());
     for share in &site.shares {
         transaction.run(|connection| job.insert(&share.partition, &share.rows, connection))?;
     }
-    Ok(Some(transaction))
+    Ok(Some((transaction, start.elapsed())))
 }

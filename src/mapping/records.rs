@@ -135,9 +135,11 @@ impl Chunk<'_> {
             None => self.gather(caster(Convention::default()), feed, mapping),
         };
         let evidence = Evidence::of(&cast.clues).and(Evidence::given(&spelling));
-        self.records
-            .evidence
-            .extend((evidence != Evidence::default()).then(|| (name_key(name), evidence)));
+        if evidence != Evidence::default() {
+            self.records
+                .evidence
+                .extend([name, &column.name].map(|name| (name_key(name), evidence)));
+        }
         self.records.notes.extend(cast.clues.short_year_note(name));
         for (row, problem) in cast.misfits {
             let cell = source.map(|source| table.cell(row, source));

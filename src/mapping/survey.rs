@@ -110,6 +110,13 @@ impl Surveyor {
         };
         let by = self.options.partition_by.as_ref().map(|by| by.column.as_str());
         let mut survey = Survey { evidence: self.evidence.clone(), ..Survey::default() };
+        for rename in &self.options.map {
+            let of_column = self.evidence.get(&name_key(&rename.column));
+            Evidence::merge(
+                &mut survey.evidence,
+                std::iter::zip([&name_key(&rename.header)], of_column),
+            );
+        }
         let (mut clues, mut names) =
             (HashMap::<Subject, Clues>::new(), <[BTreeSet<String>; 2]>::default());
         let (mut lists, mut lists_of_files) = (IndexSet::<Arc<[String]>>::new(), Vec::new());

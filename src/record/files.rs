@@ -3,7 +3,8 @@
 use super::{DAMAGED, FILE, Record, entry_of, parse};
 use crate::{
     db::{Among, Entry},
-    read::{FileInfo, Ragged, Table, name_key},
+    read::{Cell, FileInfo, Ragged, Table, name_key},
+    value::{Mark, WrittenNumber},
 };
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
@@ -38,6 +39,8 @@ pub(crate) struct Fingerprint {
     ends: [u64; 2],
     /// The length of its last row, if no line end follows that.
     pub open_row: Option<u32>,
+    /// The last of its [`first_values`].
+    pub first_values: Option<u64>,
 }
 
 impl Fingerprint {
@@ -77,6 +80,22 @@ pub(crate) fn rows_of<'a>(
         };
         Some((row, span.clone(), xxhash_rust::xxh3::xxh3_64(&table.text().as_bytes()[span])))
     })
+}
+
+/// Hashes of a table's first row as far as each of its cells, which quotes and the spelling of numbers
+/// do not change. So a file is recognized after a spreadsheet has saved it.
+pub(crate) fn first_values(table: &Table<'_>) -> Vec<u64> {
+    let add = |hash: &mut u64, (_, cell): (usize, Cell<'_>)| {
+        let text = cell.trimmed();
+        let number =
+            WrittenNumber::parse(&text).map(|it| it.value(Mark::Point).normalized().to_string());
+        *hash = xxhash_rust::xxh3::xxh3_64_with_seed(
+            number.as_deref().unwrap_or(&text).as_bytes(),
+            *hash,
+        );
+        Some(*hash)
+    };
+    (0..table.len().min(1)).flat_map(|row| table.cells(row)).scan(1, add).collect()
 }
 
 /// The length of a table's last row, if that may yet grow.
@@ -164,7 +183,8 @@ impl LoadedFile {
         self.gaps = left.map(|gap| gap.start.max(rows)..gap.end).collect();
         if rows >= self.mark.rows {
             let ends = read.ends.into_iter().filter(|end| !read.smallest.contains(end));
-            self.sample = read.smallest.iter().copied().chain(ends).collect();
+            self.sample =
+                read.smallest.iter().copied().chain(ends).chain(read.first_values).collect();
             (self.mark, self.open_row, self.is_from_format_1) = (read.prefix, read.open_row, false);
         }
     }

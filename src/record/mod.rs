@@ -14,7 +14,9 @@ mod format_1;
 
 #[cfg(feature = "sync")]
 pub(crate) use accounts::{Run, Scope, Tried};
-pub(crate) use files::{Fingerprint, LoadedFile, Prefix, Stamp, Tally, open_row, rows_of};
+pub(crate) use files::{
+    Fingerprint, LoadedFile, Prefix, Stamp, Tally, first_values, open_row, rows_of,
+};
 
 use crate::{
     columns::Evidence,
@@ -49,7 +51,7 @@ pub(crate) struct Claim {
     pub again: Option<u64>,
     /// What is being added to rejects files, for rows that no commit has passed yet.
     pub rejects: Vec<Addition>,
-    /// By the files' names for their columns.
+    /// By the names of columns, in the table and in the files.
     pub evidence: BTreeMap<String, Evidence>,
 }
 

@@ -48,6 +48,7 @@ fn wording(remedy: Remedy) -> &'static str {
         Remedy::Again => {
             "for a correction use --mode upsert or --mode replace-files, and to add all of its rows beside those, load it alone with --again"
         }
+        Remedy::AllowEmpty => "--allow-empty deletes them all the same",
         Remedy::AllowOverlap => "if such files are always new, pass --allow-overlap",
         Remedy::CreateDatabases => "--create-databases creates it, and Azure bills each one",
         Remedy::FireTriggers => "pass --fire-triggers, or disable it",

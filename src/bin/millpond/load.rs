@@ -67,7 +67,7 @@ impl Observer for Terminal {
     ) -> impl Future<Output = T> + Send {
         let headline =
             |snapshot: &Snapshot| format!("{} batches committed", snapshot["commit"].report.done);
-        progress::show(graph, "send", headline, pass)
+        progress::show(graph, "", headline, pass)
     }
 }
 

@@ -3,7 +3,7 @@ use super::{
     types,
 };
 use crate::db::{
-    Column, Connection, Insert, NOT_TEXT, NameTaken, OptionalIndex, Referrer, RowRefused,
+    Column, Connection, Insert, Kind, NOT_TEXT, NameTaken, OptionalIndex, Referrer, RowRefused,
     RowVisitor, Schema, TableName, Transient, keys_from, on_conflict, quote, quote_list,
     quote_table,
 };
@@ -46,7 +46,10 @@ pub(super) fn classify(error: tokio_postgres::Error) -> anyhow::Error {
         |codes: &[&str]| codes.iter().any(|code| refusal.code().code().starts_with(code));
     match () {
         () if is_among(&TRANSIENT_CODES) => message.context(Transient),
-        () if is_among(&REFUSAL_CODES) => message.context(RowRefused),
+        // A trigger may raise any code.
+        () if is_among(&REFUSAL_CODES) || refusal.routine() == Some("exec_stmt_raise") => {
+            message.context(RowRefused)
+        }
         () if is_among(&TAKEN_CODES) => message.context(NameTaken),
         () => message,
     }
@@ -74,6 +77,29 @@ impl Client {
         self.runtime.block_on(async {
             tokio::time::timeout(time, self.client.batch_execute("SELECT")).await.is_ok()
         })
+    }
+
+    /// A temporary table for an upsert's rows. One serves the whole transaction, since each keeps its locks.
+    fn empty_staging_table(&mut self, insert: &Insert<'_>) -> Result<String> {
+        // A domain may refuse the NULL of a column that the rows leave out.
+        let is_filled = |column: &Column| insert.columns.iter().any(|it| it.name == column.name);
+        let columns =
+            insert.schema.columns.iter().filter(|it| it.kind != Kind::Other || is_filled(it));
+        let rows = format!(
+            "SELECT {} FROM {}",
+            quote_list(columns.map(|it| &it.name)),
+            quote_table(&insert.schema.table)
+        );
+        let name = format!("pg_temp.millpond_{:016x}", xxhash_rust::xxh3::xxh3_64(rows.as_bytes()));
+        let exists = self.query("SELECT 1 WHERE to_regclass($1) IS NOT NULL", &[&name])?.len() == 1;
+        self.execute(&match exists {
+            true => format!("TRUNCATE {name}"),
+            false => format!(
+                "CREATE TEMPORARY TABLE {name} ON COMMIT DROP AS {rows} WITH NO DATA;
+                 ALTER TABLE {name} ADD millpond_order bigint GENERATED ALWAYS AS IDENTITY (CACHE 10000)"
+            ),
+        })?;
+        Ok(name)
     }
 
     fn copy(&self, table: &str, insert: &Insert<'_>) -> Result<()> {
@@ -221,13 +247,10 @@ impl Connection for Client {
         // COPY cannot upsert, and one INSERT cannot change a row twice.
         let (columns, key) =
             (quote_list(insert.columns.iter().map(|column| &column.name)), quote_list(insert.key));
-        self.execute(&format!(
-            "CREATE TEMPORARY TABLE millpond_batch AS SELECT {columns} FROM {table} WITH NO DATA;
-             ALTER TABLE pg_temp.millpond_batch ADD millpond_order bigint GENERATED ALWAYS AS IDENTITY (CACHE 10000)"
-        ))?;
-        self.copy("pg_temp.millpond_batch", &insert)?;
+        let staged = self.empty_staging_table(&insert)?;
+        self.copy(&staged, &insert)?;
         let mut rows = format!(
-            "(SELECT DISTINCT ON ({key}) {columns} FROM pg_temp.millpond_batch ORDER BY {key}, millpond_order DESC) new"
+            "(SELECT DISTINCT ON ({key}) {columns} FROM {staged} ORDER BY {key}, millpond_order DESC) new"
         );
         if insert.lacks_a_required_column() {
             let (keys, others): (Vec<_>, Vec<_>) = insert
@@ -249,8 +272,7 @@ impl Connection for Client {
             rows += &format!(" WHERE NOT EXISTS (SELECT FROM {table} old WHERE {same_key})");
         }
         self.execute(&format!(
-            "INSERT INTO {table} ({columns}) OVERRIDING SYSTEM VALUE SELECT * FROM {rows}{};
-             DROP TABLE pg_temp.millpond_batch",
+            "INSERT INTO {table} ({columns}) OVERRIDING SYSTEM VALUE SELECT * FROM {rows}{}",
             on_conflict(&insert)
         ))
     }

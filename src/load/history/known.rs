@@ -83,6 +83,14 @@ impl Known {
         self.from(path, hash).take_while(move |&version| self.key(version) == (path, hash))
     }
 
+    /// Those at a path, and at the one that its file had before it was compressed or unpacked.
+    pub fn near(&self, path: &str) -> Vec<usize> {
+        let other = path.strip_suffix(".gz").map_or_else(|| format!("{path}.gz"), str::to_owned);
+        self.at(path)
+            .chain(self.at(&other).filter(|_| !std::path::Path::new(&other).exists()))
+            .collect()
+    }
+
     /// Those of format 1, which knew a file by its name alone.
     pub fn old_namesakes<'a>(&'a self, path: &'a str) -> impl Iterator<Item = usize> {
         self.at(base_name(path)).filter(|&version| self.first(version).is_from_format_1)

@@ -4,7 +4,7 @@
 //! otherwise one that it may have been moved to.
 
 use super::{
-    known::Known,
+    known::{Known, stem},
     prints::{Lookout, Print},
 };
 use crate::{
@@ -246,8 +246,12 @@ impl Matching {
                 let Some(print) = print else { continue };
                 let corrects = self.options.mode == Mode::ReplaceFiles
                     && self.known.at(path).any(|it| !self.known.is_taken(it));
+                // Rows that are labelled with another name are other rows, if the user says that overlaps are normal.
+                let keeps_its_name =
+                    self.options.allow_overlap && self.options.file_name_column.is_some();
                 let is_it = |known: &Known, version: usize| {
                     (!must_be_whole || known.first(version).mark == print.whole.prefix)
+                        && (!keeps_its_name || stem(&known.first(version).path) == stem(path))
                         && print.agrees_with(known, version)
                 };
                 *version = print

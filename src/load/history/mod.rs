@@ -208,6 +208,14 @@ fn conclude(
                 version
                     .filter(|_| options.mode == Mode::Append)
                     .inspect(|&it| _ = count_earlier(&known, it, report));
+                if let Some(before) =
+                    version.map(|it| &known.first(it).path).filter(|it| stem(it) != stem(&path))
+                {
+                    report.note(format!(
+                        "{} begins with the rows of {before}, and is taken for that file",
+                        origin.name()
+                    ));
+                }
                 let past = past_of(&path, version, &mut known, &options);
                 let id = version
                     .filter(|_| options.mode == Mode::Append)
@@ -293,7 +301,7 @@ fn past_of(
         Mode::Append => options.again && !known.is_taken(version) && known.is_half_loaded(version),
     };
     let old = known.old_namesakes(path).filter(|_| options.mode == Mode::Append);
-    let mut replaced = Vec::from_iter(known.at(path).chain(old).filter(is_replaced));
+    let mut replaced = Vec::from_iter(known.near(path).into_iter().chain(old).filter(is_replaced));
     match version {
         Some(version) if options.mode == Mode::Append => {
             past.carry_on(known.entries(version).to_vec())

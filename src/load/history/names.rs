@@ -80,6 +80,9 @@ pub(in crate::load) fn find_rows_to_replace(
             Some(&(task, true)) if entry.is_from_format_1 => {
                 Err(refuse(task, "a file whose folder was not recorded"))?
             }
+            Some(&(task, true)) if entry.path == tasks[task].path => {
+                Err(refuse(task, "a file that has since been renamed"))?
+            }
             Some(&(task, true)) => Err(refuse(task, &entry.path))?,
             // The user has deleted its rows.
             Some(&(task, false)) if !known.is_taken(version) => {

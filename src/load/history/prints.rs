@@ -4,7 +4,7 @@ use super::known::Known;
 use crate::{
     mapping::pass,
     read::{Files, Table, base_name},
-    record::{Fingerprint, Prefix, open_row, rows_of},
+    record::{Fingerprint, Prefix, first_values, open_row, rows_of},
 };
 use anyhow::Result;
 use foldhash::{HashMap, HashSet};
@@ -77,23 +77,23 @@ impl<'a> Lookout<'a> {
             let open_row = open_row(table, rows.last().map(|(span, _)| span.clone()));
             let first_row =
                 (0..table.len().min(needs_text.into())).flat_map(|row| table.cells(row));
-            let first_values = Vec::from_iter(
+            let first_cells = Vec::from_iter(
                 first_row.filter_map(|(_, cell)| Some(xxh3_64(cell.text()?.as_bytes()))),
             );
             (
                 rows,
                 open_row,
-                first_values,
+                (first_cells, first_values(table)),
                 if needs_text { table.text().as_bytes().to_vec() } else { Vec::new() },
             )
         };
         let (mut whole, mut samples) = (None, HashMap::<u64, Vec<usize>>::default());
         let (mut marks, mut cut_marks, mut overlaps) = (Vec::new(), Vec::new(), BTreeSet::new());
         pass(files, self.cancel, digest, |part| {
-            let (path, (rows, open_row, first_values, text)) =
+            let (path, (rows, open_row, (first_cells, values), text)) =
                 (paths[part.file.number], part.value);
             let read = whole.get_or_insert_with(|| {
-                for version in known.at(path) {
+                for version in known.near(path) {
                     known
                         .first(version)
                         .sample
@@ -104,13 +104,17 @@ impl<'a> Lookout<'a> {
             });
             // Format 1's sample is some values of the first row.
             let has_first_row = |sample: &[u64]| {
-                !sample.is_empty() && sample.iter().all(|it| first_values.contains(it))
+                !sample.is_empty() && sample.iter().all(|it| first_cells.contains(it))
             };
             let old = known
                 .old_namesakes(path)
                 .take_while(|_| read.prefix.rows == 0 && known.at(path).next().is_none());
             overlaps
                 .extend(old.filter(|&version| has_first_row(&known.first(version).sample)).take(1));
+            if read.first_values.is_none() {
+                overlaps.extend(values.iter().filter_map(|hash| samples.remove(hash)).flatten());
+                read.first_values = values.last().copied();
+            }
             for (span, hash) in rows {
                 if needs_text {
                     self.find_cuts(read.prefix, &text[span], base_name(path), &mut cut_marks);

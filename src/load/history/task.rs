@@ -87,8 +87,11 @@ impl Task {
     /// Whether the rejects file may have its bad rows, though no mark says so. That is so for a
     /// corrected file, and 0.1.0 wrote them at no fixed time.
     pub fn may_repeat_rejects(&self) -> bool {
+        self.replaces_rows() || self.entries().any(|(_, entry)| entry.is_from_format_1)
+    }
+
+    pub fn replaces_rows(&self) -> bool {
         self.past.as_ref().is_some_and(|past| !past.names.is_empty())
-            || self.entries().any(|(_, entry)| entry.is_from_format_1)
     }
 
     pub fn replaced_partitions(&self) -> impl Iterator<Item = &Partition> {

@@ -54,7 +54,7 @@ impl Template {
         );
         let url = self.text.replace(ID, &utf8_percent_encode(id, RESERVED).to_string());
         Url::parse(&url)
-            .context(Remedy::Url.helps("expected a URL such as https://host/accounts/{id}"))
+            .context(Remedy::Url.helps("it is not a URL such as https://host/accounts/{id}"))
     }
 }
 

@@ -116,6 +116,15 @@ fn rejects_whose_commit_never_came_are_taken_back() {
     db.has_once_each("t", 3);
 }
 
+fn rejects_load_with_the_options_of_their_source(db: Database) {
+    db.sql("CREATE TABLE t (id integer, code text)");
+    db.write("t.csv", b"title\nid;code\nx;th\xE9\n1;a\n");
+    db.load("t.csv --encoding windows-1252 --skip 1 --rejects bad.csv");
+    db.write("bad.csv", db.read("bad.csv").replace("x;", "2;"));
+    db.load("bad.csv --table t --encoding windows-1252 --skip 1").ok();
+    assert_eq!(db.sql("SELECT * FROM t ORDER BY id"), "1|a\n2|thé");
+}
+
 conformance!(
     the_first_bad_row_stops_the_load_and_a_mended_file_carries_on,
     rejects_are_kept_as_written_and_can_be_loaded,
@@ -125,4 +134,5 @@ conformance!(
     rows_that_the_database_refuses_are_set_aside_in_every_mode,
     a_rejected_row_is_never_loaded_and_never_comes_back,
     nothing_after_a_refused_row_is_committed,
+    rejects_load_with_the_options_of_their_source,
 );

@@ -155,6 +155,23 @@ fn the_rejects_of_a_whole_file_are_not_that_file(db: Database) {
     assert_eq!(db.sql("SELECT * FROM t"), "NULL");
 }
 
+fn a_file_that_a_spreadsheet_has_saved_is_not_taken_for_new(db: Database) {
+    db.sql("CREATE TABLE t (id integer, amount real)");
+    db.write("t.csv", "id,amount\n1,1.50\n2,2.00\n3,x\n");
+    db.load("t.csv").fails_with(&["line 4"]);
+    db.write("t.csv", "id;amount\r\n\"1\";1,5\r\n\"2\";2\r\n\"3\";3\r\n");
+    db.load("t.csv").fails_with(&["half loaded"]);
+}
+
+fn labelled_files_that_may_overlap_are_never_taken_for_moved(db: Database) {
+    for (name, rows) in [("mon.csv", 1), ("tue.csv", 2), ("wed.csv", 2)] {
+        db.write(name, numbered(0..rows));
+        db.load(&format!("{name} --table t --file-name-column source --allow-overlap")).ok();
+        db.rename(name, "archived");
+    }
+    assert_eq!(db.sql("SELECT count(*) FROM t"), "5");
+}
+
 conformance!(
     deleted_and_changed_rows_reload_nothing,
     a_file_may_be_named_twice_compressed_and_renamed,
@@ -169,4 +186,6 @@ conformance!(
     a_copy_stays_a_copy_when_its_original_grows,
     a_file_may_be_mended_in_a_copy,
     the_rejects_of_a_whole_file_are_not_that_file,
+    a_file_that_a_spreadsheet_has_saved_is_not_taken_for_new,
+    labelled_files_that_may_overlap_are_never_taken_for_moved,
 );

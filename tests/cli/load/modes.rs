@@ -109,6 +109,19 @@ fn a_correction_that_begins_like_an_archived_file_leaves_that_alone(db: Database
     assert_eq!(db.sql("SELECT id FROM t ORDER BY id"), "0\n0\n1");
 }
 
+fn a_correction_may_be_compressed_and_must_have_a_good_row(db: Database) {
+    db.write("in/a.csv", numbered(0..3));
+    db.load(&format!("in {BY_FILE}")).ok();
+    db.write("in/a.csv", "id,day,label\nbad,,\n");
+    db.load(&format!("in {BY_FILE} --rejects bad.csv"))
+        .fails_with(&["no good row", "--allow-empty"]);
+    db.has_once_each("t", 3);
+    db.write("in/a.csv", numbered(1..5));
+    db.compress("in/a.csv");
+    db.load(&format!("in {BY_FILE}")).ok();
+    db.has_once_each("t", 4);
+}
+
 conformance!(
     in_an_upsert_the_last_row_wins,
     an_upsert_needs_a_unique_key,
@@ -120,4 +133,5 @@ conformance!(
     a_file_never_replaces_its_namesake_in_another_folder,
     no_mode_reaches_another_table_through_a_cascade,
     a_correction_that_begins_like_an_archived_file_leaves_that_alone,
+    a_correction_may_be_compressed_and_must_have_a_good_row,
 );

@@ -109,3 +109,32 @@ fn a_row_that_refers_to_a_later_one_is_not_blamed_for_another() {
     db.load("t.csv").fails_with(&["line 6"]);
     db.has_once_each("t", 4);
 }
+
+#[test]
+#[ignore = "needs the server that scripts/test starts"]
+fn an_upsert_takes_records_of_thousands_of_shapes() {
+    let db = Database::postgres();
+    let keys = |id: u32| {
+        String::from_iter(
+            (0..12).filter(|bit| id >> bit & 1 == 1).map(|bit| format!(r#","c{bit}":"x""#)),
+        )
+    };
+    db.write(
+        "t.json",
+        String::from_iter((0..3000).map(|id| format!(r#"{{"id":{id}{}}}"#, keys(id)))),
+    );
+    db.load("t.json --mode upsert --key id").ok();
+    assert_eq!(db.sql("SELECT count(*), count(c0) FROM t"), "3000|1500");
+}
+
+#[test]
+#[ignore = "needs the server that scripts/test starts"]
+fn a_trigger_may_refuse_a_row_with_any_code() {
+    let db = Database::postgres();
+    db.sql("CREATE TABLE t (id integer)");
+    db.sql("CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN RAISE 'no' USING errcode = 'U0001'; END$$");
+    db.sql("CREATE TRIGGER refuse BEFORE INSERT ON t FOR EACH ROW WHEN (new.id = 2) EXECUTE FUNCTION refuse()");
+    db.write("t.csv", "id\n1\n2\n3\n");
+    assert_eq!(db.load("t.csv --rejects bad.csv").code, Some(3));
+    assert_eq!(db.read("bad.csv"), "id\n2\n");
+}

@@ -12,6 +12,9 @@ fn what_one_file_has_shown_settles_a_later_one(db: Database) {
     db.load("mon.csv --table t").ok();
     db.load("tue.csv --table t").ok();
     assert_eq!(db.sql("SELECT id FROM t WHERE amount = 1234 AND day = '2023-03-04'"), "2");
+    db.write("wed.csv", "id;Betrag\n3;2.345\n");
+    db.load("wed.csv --table t --map Betrag=amount").ok();
+    assert_eq!(db.sql("SELECT id FROM t WHERE amount = 2345"), "3");
 }
 
 fn each_file_is_read_by_its_own_evidence(db: Database) {
