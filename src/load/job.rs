@@ -1,6 +1,6 @@
 //! What a load's stages know. All of it is settled before they start, but for what they report.
 
-use super::{LoadOptions, history::Task, report::Report, tables::Tables};
+use super::{LoadOptions, history::Tasks, report::Report, tables::Tables};
 use crate::{
     db::{Connection, Rows},
     locked,
@@ -8,6 +8,7 @@ use crate::{
     read::{Files, Place},
 };
 use anyhow::Result;
+use std::num::NonZeroU64;
 
 /// A row's position has its file's number above these bits, and its own below.
 const ROW_BITS: u32 = 40;
@@ -16,12 +17,12 @@ pub(super) struct Job {
     /// The files that have rows to load.
     pub files: Files,
     /// One for each of them.
-    pub tasks: Vec<Task>,
+    pub tasks: Tasks,
     pub options: LoadOptions,
     pub rules: Rules,
     pub tables: Tables,
     /// Names this load in the record, if it loads files again.
-    pub again: Option<u64>,
+    pub again: Option<NonZeroU64>,
     /// The bytes that rows may take, after those for the list of files.
     pub memory: usize,
     pub report: Report,

@@ -165,7 +165,7 @@ pub(crate) struct LoadedFile {
     pub sample: Box<[u64]>,
     pub open_row: Option<u32>,
     /// The claim's `again` when it was begun.
-    pub again: Option<u64>,
+    pub again: Option<NonZeroU64>,
 }
 
 impl LoadedFile {

@@ -24,7 +24,7 @@ use crate::{
 };
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{collections::BTreeMap, num::NonZeroU64, path::PathBuf};
 
 const FORMAT: u32 = 2;
 
@@ -48,7 +48,7 @@ pub(crate) struct Claim {
     /// The owner's last batch, from 1. It settles whether a commit that got no answer took effect.
     pub batch: u64,
     /// Names a load of files that were loaded before, until it has ended well.
-    pub again: Option<u64>,
+    pub again: Option<NonZeroU64>,
     /// What is being added to rejects files, for rows that no commit has passed yet.
     pub rejects: Vec<Addition>,
     /// By the names of columns, in the table and in the files.

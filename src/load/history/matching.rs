@@ -15,7 +15,7 @@ use crate::{
 };
 use anyhow::Result;
 use foldhash::{HashMap, HashSet};
-use std::{fs, path::Path, sync::LazyLock};
+use std::{fs, num::NonZeroU64, path::Path, sync::LazyLock};
 use tokio_util::sync::CancellationToken;
 
 /// One of the load's files.
@@ -50,7 +50,7 @@ pub(super) struct Matching {
     /// Half-loaded versions that are still at their paths, though a copy may carry them on.
     pub still_there: HashSet<usize>,
     pub options: LoadOptions,
-    pub again: Option<u64>,
+    pub again: Option<NonZeroU64>,
 }
 
 pub(super) fn others(candidates: &mut [Candidate]) -> impl Iterator<Item = &mut Read> {
@@ -64,7 +64,7 @@ impl Matching {
         files: Files,
         known: Known,
         options: &LoadOptions,
-        again: Option<u64>,
+        again: Option<NonZeroU64>,
         cancel: &CancellationToken,
     ) -> Result<Self> {
         let (candidates, still_there) = Default::default();
@@ -107,6 +107,10 @@ impl Matching {
     /// Keeps each file once, and finds those that need not be read.
     fn list(&mut self) {
         let (mut seen, mut folders) = (HashSet::default(), HashMap::default());
+        // One folder's files come in order, and need no set to show that none comes twice.
+        let is_one_folder = self.files.origins().is_sorted_by(|one, next| {
+            matches!((one, next), (Origin::Path(one), Origin::Path(next)) if one < next && one.parent() == next.parent())
+        });
         self.candidates.reserve_exact(self.files.origins().len());
         self.files = self.files.clone().retain(|origin| {
             let (mut path, mut stamp) = (origin.name(), None);
@@ -116,7 +120,10 @@ impl Matching {
                     .entry(folder.to_owned())
                     .or_insert_with(|| fs::canonicalize(folder).unwrap_or(folder.to_owned()));
                 let whole = folder.join(given.file_name().unwrap_or_default());
-                if !seen.insert(xxhash_rust::xxh3::xxh3_128(whole.as_os_str().as_encoded_bytes())) {
+                if !is_one_folder
+                    && !seen
+                        .insert(xxhash_rust::xxh3::xxh3_128(whole.as_os_str().as_encoded_bytes()))
+                {
                     return false;
                 }
                 (path, stamp) = (

@@ -9,12 +9,12 @@ mod task;
 
 pub(super) use known::Entries;
 pub(super) use names::find_rows_to_replace;
-pub(super) use task::Task;
+pub(super) use task::Tasks;
 
 use self::{
     known::{Known, stem},
     matching::{Candidate, Matching, Read},
-    task::{Past, move_to},
+    task::{Past, Task, move_to},
 };
 use super::{Doubt, LoadOptions, Mode, UnclearFile, report::Report};
 use crate::{
@@ -24,7 +24,7 @@ use crate::{
 };
 use anyhow::Result;
 use foldhash::HashMap;
-use std::{mem, sync::Arc};
+use std::{mem, num::NonZeroU64, sync::Arc};
 use tokio_util::sync::CancellationToken;
 
 const MOST_FILES_NAMED: usize = 20;
@@ -33,7 +33,7 @@ const MOST_FILES_NAMED: usize = 20;
 pub(super) struct Work {
     /// The files that have rows to load, and a task for each.
     pub files: Files,
-    pub tasks: Vec<Task>,
+    pub tasks: Tasks,
     /// The entries of skipped files that have moved, or have a new stamp.
     pub refreshed: Entries,
     /// Entries for the files whose rows another has brought.
@@ -56,7 +56,7 @@ enum Decision {
 /// An [`UnclearFile`], or if a file cannot be read.
 pub(super) async fn work_for(
     (files, entries): (Files, Entries),
-    (options, again): (&LoadOptions, Option<u64>),
+    (options, again): (&LoadOptions, Option<NonZeroU64>),
     report: &Report,
     cancel: &CancellationToken,
 ) -> Result<Work> {
@@ -98,10 +98,14 @@ fn decide(matching: &Matching, candidates: &[Candidate]) -> Result<Vec<Decision>
         || known.versions().filter(|&it| known.is_finished(it) && !known.is_all_rejected(it));
     let hashes =
         finished().map(|it| known.first(it).mark.hash).chain(read().map(|file| file.whole.hash));
-    let mut twins =
-        Twins { hashes: hashes.collect(), paths: HashMap::default(), names: HashMap::default() };
+    let has_unmatched = read().any(|file| file.version.is_none());
+    let mut twins = Twins {
+        hashes: hashes.take_while(|_| has_unmatched).collect(),
+        paths: HashMap::default(),
+        names: HashMap::default(),
+    };
     twins.hashes.sort_unstable();
-    if read().any(|file| file.version.is_none()) {
+    if has_unmatched {
         finished()
             .for_each(|it| twins.add(known.first(it).mark.hash, &known.first(it).path, Some(it)));
         for file in read().filter(|file| file.version.is_some_and(|it| !known.is_all_rejected(it)))
@@ -183,12 +187,12 @@ fn doubt_about(
 
 fn conclude(
     matching: Matching,
-    mut decided: impl Iterator<Item = (Candidate, Decision)>,
+    mut decided: impl ExactSizeIterator<Item = (Candidate, Decision)>,
     report: &Report,
 ) -> Work {
     let Matching { files, mut known, still_there, options, .. } = matching;
     let (mut tasks, mut refreshed, mut copies, mut skipped) =
-        (Vec::new(), Entries::new(), Vec::new(), 0);
+        (Vec::with_capacity(decided.len()), Entries::new(), Vec::new(), 0);
     let no_partitions = Arc::<[Partition]>::from([Partition::default()]);
     let files = files.retain(|origin| {
         let Some((candidate, decision)) = decided.next() else { return false };
@@ -220,14 +224,14 @@ fn conclude(
                 let id = version
                     .filter(|_| options.mode == Mode::Append)
                     .map_or_else(|| known.new_id(&path), |it| known.first(it).id);
-                tasks.push(Task {
+                tasks.push(Box::new(Task {
                     id,
                     path,
                     stamp,
                     partitions: no_partitions.clone(),
                     is_month_first: None,
                     past,
-                });
+                }));
                 return true;
             }
             (Candidate::Other(file), Decision::Copy(original)) => {

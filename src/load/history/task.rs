@@ -8,6 +8,9 @@ use crate::{
 };
 use std::{collections::BTreeMap, sync::Arc};
 
+/// Each box takes the room that its file's candidate leaves, so many files need no second list.
+pub(in crate::load) type Tasks = Vec<Box<Task>>;
+
 pub(in crate::load) struct Task {
     pub(super) id: u64,
     pub path: Box<str>,

@@ -25,6 +25,7 @@ use crate::{
 use anyhow::{Context, Result, bail, ensure};
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
+    num::NonZeroU64,
     path::Path,
     sync::Arc,
 };
@@ -38,7 +39,7 @@ const CHUNKS_FOR_EACH_PARSER: usize = 100;
 const GROWTH_BY_MARKUP: usize = 4;
 
 /// What the program itself takes, and what each file does.
-const MEMORY_FOR_THE_PROGRAM: usize = 22 << 20;
+const MEMORY_FOR_THE_PROGRAM: usize = 28 << 20;
 const MEMORY_PER_FILE: usize = 400;
 
 impl Plan {
@@ -90,15 +91,18 @@ impl Plan {
         }
 
         let fixed = MEMORY_FOR_THE_PROGRAM + MEMORY_PER_FILE * files.origins().len();
-        let memory = options.memory().saturating_sub(fixed).max(options.memory() / 8);
+        let memory = options.memory().saturating_sub(fixed).max(options.memory() / 16);
         let share =
             memory / 3 / (CHUNKS_IN_MEMORY + CHUNKS_FOR_EACH_PARSER * files.options.parsers());
         files.options.chunk_size.get_or_insert(
             share.min(1 << 20) / if mapping.has_rest() { GROWTH_BY_MARKUP } else { 1 },
         );
-        let again = options
-            .again
-            .then(|| tables.claims().find_map(|claim| claim.again).unwrap_or(fastrand::u64(..)));
+        let again = options.again.then(|| {
+            tables
+                .claims()
+                .find_map(|claim| claim.again)
+                .unwrap_or(NonZeroU64::MIN | fastrand::u64(..))
+        });
         let is_foreign = |(partition, entry): &mut (Partition, LoadedFile)| {
             !entry.is_from_format_1 && entry.scheme != mapping.scheme(partition)
         };
