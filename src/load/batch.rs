@@ -218,7 +218,8 @@ impl Batcher {
         out: &mut Emitter<Arc<RowBatch>>,
     ) -> Result<()> {
         let (job, file) = (self.job.clone(), part.file.number);
-        let (task, Converted { rows, records, text, .. }) = (&job.tasks[file], part.value);
+        let (task, Converted { rows, records, text, open_row, .. }) =
+            (&job.tasks[file], part.value);
         let null_partition = job.options.null_partition.as_deref().map(name_for);
         let passed_by = |name: &String| {
             // Rows for it were bad, and went with the others, when there was no such partition.
@@ -235,7 +236,7 @@ impl Batcher {
         let mut slots = vec![None; places.len() * records.shapes.len()];
         let rejected_until = task.rejected_until();
         let (checked, may_close) = (task.furthest_mark(), job.options.mode.commits_by_batch());
-        for entry in rows {
+        for (left, entry) in (0..rows.len()).rev().zip(rows) {
             let before = self.file.as_ref().map_or_default(|(_, read)| read.prefix);
             let after = before.and(entry.hash);
             ensure!(after.rows != checked.rows || after == checked, has_changed(&part.file.name));
@@ -277,7 +278,10 @@ impl Batcher {
                     self.open.push(share, row, true);
                 }
             }
-            self.file.iter_mut().for_each(|(_, read)| read.add(entry.hash));
+            if let Some((_, read)) = &mut self.file {
+                read.add(entry.hash);
+                read.open_row = open_row.filter(|_| left == 0);
+            }
             if may_close && self.is_full() {
                 self.close(out).await?;
                 slots.fill(None);
@@ -295,12 +299,11 @@ impl Batcher {
     }
 
     /// Has each of the file's tables note that it is finished.
-    fn end_file(&mut self, info: &FileInfo, open_row: Option<u32>) -> Result<()> {
+    fn end_file(&mut self, info: &FileInfo) -> Result<()> {
         let job = self.job.clone();
         let (task, rows) =
             (&job.tasks[info.number], self.file.as_ref().map_or(0, |(_, read)| read.prefix.rows));
         ensure!(rows >= task.furthest_mark().rows, has_changed(&info.name));
-        self.file.iter_mut().for_each(|(_, read)| read.open_row = open_row);
         let own = task.partitions.iter().filter(|_| rows > 0);
         own.chain(task.replaced_partitions())
             .for_each(|partition| _ = self.open.share_for(partition, info.number));
@@ -318,7 +321,7 @@ impl Worker for Batcher {
         mut part: Part<Converted>,
         out: &mut Emitter<Self::Output>,
     ) -> Result<()> {
-        let (info, is_last, open_row) = (part.file.clone(), part.is_last, part.value.open_row);
+        let (info, is_last) = (part.file.clone(), part.is_last);
         if self.file.is_none() {
             info.notes
                 .iter()
@@ -336,7 +339,7 @@ impl Worker for Batcher {
         );
         self.sort_rows(part, out).await?;
         if is_last {
-            self.end_file(&info, open_row)?;
+            self.end_file(&info)?;
             if self.job.options.mode != Mode::Replace && self.is_full() {
                 self.close(out).await?;
             }
