@@ -20,7 +20,11 @@ def inputs() -> dict[str, Path]:
             file.writelines(f"{n},{'word ' * 600_000}\n" for n in range(100))
         for n in range(100_000):
             (many / f"{n}.csv").write_text(f"id,name\n{2 * n},first\n{2 * n + 1},second\n")
-    return {"ten million rows of four bytes": short, "100 rows of 3 MB": long, "100,000 files": many}
+    return {
+        "ten million rows of four bytes": short,
+        "100 rows of 3 MB": long,
+        "100,000 files": many,
+    }
 
 
 def main() -> None:
