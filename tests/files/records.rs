@@ -42,7 +42,7 @@ fn a_row_that_does_not_fit_is_named_after_those_before_it() {
         (read.len(), error.unwrap().as_str()),
         (1, "t.csv, line 3, column \"litres\": \"lots\" is not a number")
     );
-    assert!(tanks("t.csv", "code;litres;full\na;1,234;true\n").1.unwrap().contains("--decimal"));
+    assert!(tanks("t.csv", "code;litres;full\na;1,234;true\n").1.unwrap().contains("; Decimal"));
     assert!(
         tanks("t.csv", "code,litres\na,1\n").1.unwrap().contains("line 2: missing field `full`")
     );

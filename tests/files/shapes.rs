@@ -85,7 +85,7 @@ fn quotes() {
     assert!(by_default("a,b\n1,\"x\ny\" z\n").contains("line 2: text follows the closing quote"));
 
     let backslashed = "a,b\n1,\"9\\\" tin\"\n2,\"c:\\\\\"\n";
-    assert!(by_default(backslashed).contains("--escape"));
+    assert!(by_default(backslashed).contains("; Escape"));
     assert_eq!(
         describe(backslashed, |options| options.escape = Some(b'\\')),
         "a=1 b=9\" tin / a=2 b=c:\\"
@@ -103,7 +103,7 @@ fn the_rows_before_a_ragged_one_are_delivered() {
 #[test]
 fn encodings_are_never_guessed() {
     let legacy = b"dish\nsoup\nCr\xE8me \x809\n";
-    assert!(by_default(legacy).contains("line 3") && by_default(legacy).contains("--encoding"));
+    assert!(by_default(legacy).contains("line 3") && by_default(legacy).contains("; Encoding"));
     assert_eq!(
         describe(legacy, |options| options.encoding = Some("windows-1252".into())),
         "dish=soup / dish=Crème €9"
@@ -112,7 +112,7 @@ fn encodings_are_never_guessed() {
         describe(b"a\nb\n\x81\n", |options| options.encoding = Some("shift_jis".into()))
             .contains("line 3")
     );
-    assert!(by_default(b"a\0,\0b\0\n\0").contains("--encoding utf-16le"));
+    assert!(by_default(b"a\0,\0b\0\n\0").contains("; Encoding"));
 }
 
 #[test]
@@ -129,7 +129,7 @@ fn headers_are_made_distinct_or_given() {
 #[test]
 fn a_totals_row_is_not_counted_silently() {
     let table = "part,kg\nbolt,2\nnut,3\nTotal,5\n\n";
-    assert!(by_default(table).contains("line 4") && by_default(table).contains("--totals-row"));
+    assert!(by_default(table).contains("line 4") && by_default(table).contains("; TotalsRow"));
     assert_eq!(
         describe(table, |options| options.totals_row = Some(TotalsRow::Skip)),
         "part=bolt kg=2 / part=nut kg=3"

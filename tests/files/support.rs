@@ -2,7 +2,7 @@
 
 use millpond::{
     Block, Graph, Output,
-    read::{Files, Origin, ReadOptions},
+    read::{Files, Origin, ReadError, ReadOptions},
 };
 
 /// A row's line, and its columns' names and values.
@@ -13,7 +13,7 @@ pub fn files(name: &str, bytes: impl AsRef<[u8]>, options: &ReadOptions) -> File
         .with(options.clone())
 }
 
-/// What a source emits, and the error that it ends with.
+/// What a source emits, and the error that it ends with, followed by its remedies.
 pub fn drain<T: Send + 'static>(
     source: impl Block<Handle = Output<T>>,
 ) -> (Vec<T>, Option<String>) {
@@ -25,8 +25,11 @@ pub fn drain<T: Send + 'static>(
         let mut receiver = graph.add("read", source).receiver();
         graph.start().unwrap();
         while let Ok(1..) = receiver.recv_many(&mut items, usize::MAX).await {}
-        let cause =
-            graph.completion().await.err().map(|error| format!("{:#}", error.cause().unwrap()));
+        let cause = graph.completion().await.err().map(|error| {
+            let cause = error.cause().unwrap();
+            let remedies = cause.downcast_ref().map_or_default(|bad: &ReadError| &bad.remedies[..]);
+            remedies.iter().fold(format!("{cause:#}"), |text, remedy| format!("{text}; {remedy:?}"))
+        });
         assert!(!cause.as_ref().is_some_and(|cause| cause.starts_with("panicked")), "{cause:?}");
         (items, cause)
     };
