@@ -173,12 +173,15 @@ pub struct Insert<'a> {
 }
 
 impl Insert<'_> {
+    fn fills(&self, column: &Column) -> bool {
+        self.columns.iter().any(|it| it.name == column.name)
+    }
+
     /// Whether it is an upsert whose rows could only be updates. `ON CONFLICT` would refuse those too.
     fn lacks_a_required_column(&self) -> bool {
-        let is_filled = |column: &Column| self.columns.iter().any(|it| it.name == column.name);
         let mut required =
             self.schema.columns.iter().filter(|it| !it.is_nullable && !it.has_default);
-        !self.key.is_empty() && !required.all(is_filled)
+        !self.key.is_empty() && !required.all(|column| self.fills(column))
     }
 }
 

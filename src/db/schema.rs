@@ -60,6 +60,10 @@ impl Schema {
         }
         Self { table, columns, unique_keys, referrers }
     }
+
+    pub(crate) fn refers_to_itself(&self) -> bool {
+        self.referrers.iter().any(|referrer| referrer.table == self.table)
+    }
 }
 
 impl Referrer {

@@ -126,8 +126,7 @@ impl Table<'_> {
     /// order cannot matter.
     pub fn insert(&mut self, columns: &[Column], key: &[String], rows: &Rows) -> Result<()> {
         let schema = self.schema;
-        let keeps_order = self.server.traits().has_one_writer
-            || schema.referrers.iter().any(|referrer| referrer.table == schema.table);
+        let keeps_order = self.server.traits().has_one_writer || schema.refers_to_itself();
         let mut insert = |shape: u32, part: &Rows| {
             let columns =
                 Vec::from_iter(rows.shapes[shape as usize].iter().map(|&it| &columns[it]));

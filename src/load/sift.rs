@@ -109,7 +109,7 @@ impl Trial<'_> {
     /// Halves each stretch that is refused, until single rows are, or `most` have been.
     fn find(&mut self, most: usize, verdict: &mut Verdict) -> Result<()> {
         let (rows, schema) = (&self.share.rows, self.job.tables.schema(&self.share.partition));
-        let refers_to_itself = schema.referrers.iter().any(|it| it.table == schema.table);
+        let refers_to_itself = schema.refers_to_itself();
         let (mut stretches, mut refused) = (vec![rows.positions()], Vec::new());
         make_room(self.job, self.share, true, self.connection)?;
         // Deferred constraints can blame a row only if they hold without it.

@@ -96,7 +96,7 @@ impl Mapping {
         );
 
         for (column, _) in columns.iter().zip(&feeds).filter(|(_, feed)| feed.is_none()) {
-            let is_key = options.key.iter().any(|key| name_key(key) == name_key(&column.name));
+            let is_key = options.is_key(&column.name);
             ensure!(
                 !is_key,
                 Remedy::Map.helps(format!("nothing fills the key column {:?}", column.name))

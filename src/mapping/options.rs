@@ -1,7 +1,7 @@
 use super::{Feed, Step};
 use crate::{
     db::NewType,
-    read::{ForColumn, name_key},
+    read::{ForColumn, ReadOptions, Spelling, name_key},
 };
 use std::str::FromStr;
 
@@ -36,6 +36,15 @@ impl MappingOptions {
 
     pub(crate) fn has_rest(&self) -> bool {
         self.rest_xml.is_some() || self.rest_json.is_some()
+    }
+
+    pub(crate) fn is_key(&self, name: &str) -> bool {
+        self.key.iter().any(|key| name_key(key) == name_key(name))
+    }
+
+    /// The options for a column of the records. Those for reading end at a step.
+    pub(crate) fn spelling(&self, reading: &ReadOptions, column: &str) -> Spelling {
+        if self.step.is_some() { Spelling::default() } else { reading.spelling(column) }
     }
 
     pub(crate) fn ignores(&self, header: &str) -> bool {

@@ -137,13 +137,8 @@ impl Rules {
         Ok(survey.convention(file, column, topic)?)
     }
 
-    /// The options for a column of the records. Those for reading end at a step.
     pub fn spelling(&self, column: &str) -> Spelling {
-        if self.options.step.is_some() {
-            Spelling::default()
-        } else {
-            self.reading.spelling(column)
-        }
+        self.options.spelling(&self.reading, column)
     }
 
     /// Whether it is not the same for a record to lack a column as to have NULL there.
@@ -239,7 +234,6 @@ pub(crate) fn infer_columns(
         });
         ForColumn::select(&options.types, own.unwrap_or(names[0])).pop().copied()
     };
-    let is_key = |name: &str| options.key.iter().any(|key| name_key(key) == name_key(name));
     let mut columns = Vec::new();
     for (key, (header, profile)) in &survey.columns {
         let Some(name) = options.column_name(header) else { continue };
@@ -247,10 +241,7 @@ pub(crate) fn infer_columns(
             Some(NewType::Decimal(_)) => (profile.decimal_type(), None),
             Some(of_type) => (of_type, None),
             None => {
-                let spelling = options
-                    .step
-                    .as_ref()
-                    .map_or_else(|| files.options.spelling(header), |_| Spelling::default());
+                let spelling = options.spelling(&files.options, header);
                 let profile = if survey.is_settled(key) {
                     profile.of_files_that_differ()
                 } else {
@@ -267,7 +258,11 @@ pub(crate) fn infer_columns(
                 traits.name, traits.longest_name
             ));
         }
-        columns.push(NewColumn { name: short, of_type, is_key: is_key(header) || is_key(name) });
+        columns.push(NewColumn {
+            name: short,
+            of_type,
+            is_key: options.is_key(header) || options.is_key(name),
+        });
     }
     columns.extend(options.special_columns().map(|(name, feed)| {
         let of_type = [(Feed::RestXml, NewType::Xml), (Feed::RestJson, NewType::Json)]
@@ -276,7 +271,7 @@ pub(crate) fn infer_columns(
         NewColumn {
             name: name.clone(),
             of_type: of_type.map_or(NewType::Text, |(_, of_type)| of_type),
-            is_key: is_key(name),
+            is_key: options.is_key(name),
         }
     }));
     // Files may spell one column differently, and have `map` bring them together.

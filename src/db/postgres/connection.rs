@@ -82,9 +82,8 @@ impl Client {
     /// A temporary table for an upsert's rows. One serves the whole transaction, since each keeps its locks.
     fn empty_staging_table(&mut self, insert: &Insert<'_>) -> Result<String> {
         // A domain may refuse the NULL of a column that the rows leave out.
-        let is_filled = |column: &Column| insert.columns.iter().any(|it| it.name == column.name);
         let columns =
-            insert.schema.columns.iter().filter(|it| it.kind != Kind::Other || is_filled(it));
+            insert.schema.columns.iter().filter(|it| it.kind != Kind::Other || insert.fills(it));
         let rows = format!(
             "SELECT {} FROM {}",
             quote_list(columns.map(|it| &it.name)),
