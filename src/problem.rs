@@ -1,6 +1,6 @@
 //! What is wrong, and which option would help. The library never says how an option is typed.
 
-/// Something that is wrong with a job's input or its options.
+/// Something that is wrong with a job's input or its options, or in a note, that may be.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{text}")]
 pub struct Problem {
@@ -13,6 +13,20 @@ pub struct Problem {
 impl<T: Into<String>> From<T> for Problem {
     fn from(text: T) -> Self {
         Self { text: text.into(), remedies: Vec::new() }
+    }
+}
+
+impl Problem {
+    /// The same, said of a file.
+    pub(crate) fn of_file(&self, name: &str) -> Self {
+        Self { text: format!("{name}: {}", self.text), remedies: self.remedies.clone() }
+    }
+}
+
+/// It is written as its text.
+impl serde::Serialize for Problem {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.text)
     }
 }
 
@@ -70,6 +84,8 @@ pub enum Remedy {
     AllowEmpty,
     /// Set `allow_overlap`.
     AllowOverlap,
+    /// Set `allow_overlap`, once the table has no mended row that a correction brings again.
+    AllowMended,
     /// Set `create_databases`.
     CreateDatabases,
     /// Set `fire_triggers`.
@@ -90,6 +106,12 @@ pub enum Remedy {
     IdColumn,
     /// Set `no_header`.
     NoHeader,
+    /// Set `skip` to 0.
+    SkipNothing,
+    /// Change `records`.
+    Records,
+    /// Raise `max_size`.
+    MaxSize,
     /// Name another target.
     Target,
     /// Leave `table_lock` off.

@@ -23,7 +23,7 @@ pub(super) struct Totals {
     columns: IndexMap<String, Column>,
     /// Every column of the files, as it was first written.
     names: IndexMap<String, String>,
-    notes: Vec<String>,
+    notes: Vec<crate::Problem>,
 }
 
 /// A column that is summarized, or filtered by, or both.
@@ -95,12 +95,9 @@ impl Totals {
         }
         if part.is_last {
             let is_empty = file.columns.is_empty() && file.delimiter().is_some();
-            let notes = file
-                .notes
-                .iter()
-                .map(String::as_str)
-                .chain(is_empty.then_some("the file is empty"));
-            self.notes.extend(notes.map(|note| format!("{}: {note}", file.name)));
+            let notes =
+                file.notes.iter().cloned().chain(is_empty.then(|| "the file is empty".into()));
+            self.notes.extend(notes.map(|note| note.of_file(&file.name)));
         }
         let is_missing =
             |name: &&str| !file.columns.iter().any(|column| name_key(column) == name_key(name));
@@ -156,7 +153,7 @@ impl Totals {
             .columns
             .iter()
             .filter_map(|(key, column)| column.all_clues.short_year_note(self.name_of(key)));
-        let notes = self.notes.iter().cloned().chain(short_years).collect();
+        let notes = self.notes.iter().cloned().chain(short_years.map(Into::into)).collect();
 
         let mut stats_of = |key: &String| {
             self.columns

@@ -21,7 +21,7 @@ pub struct Aggregate {
     /// The columns that were not numeric, each with the reason.
     pub left_out: Vec<(String, String)>,
     /// What a user should know about how the files were read.
-    pub notes: Vec<String>,
+    pub notes: Vec<crate::Problem>,
 }
 
 /// The rows that have one key.

@@ -3,6 +3,7 @@
 //! A database is a [`Server`] and its [`Connection`]s. Nothing outside its own folder knows its
 //! dialect. All calls block, so make them from a blocking thread of a tokio runtime.
 
+mod address;
 mod encoding;
 mod pool;
 mod postgres;
@@ -16,6 +17,7 @@ mod sqlite;
 mod table;
 mod target;
 
+pub(crate) use address::Address;
 pub(crate) use pool::{Pool, Transaction};
 pub(crate) use record_table::{Among, Entry, RecordTable, is_reserved};
 pub(crate) use rows::{Origin, RowsWriter, Shape};

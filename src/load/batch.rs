@@ -58,7 +58,7 @@ impl RowBatch {
     pub(super) fn sites(&self, tables: &Tables) -> Vec<Site<'_>> {
         let mut sites = IndexMap::<_, Vec<_>>::new();
         self.shares.iter().for_each(|share| {
-            sites.entry(tables.address(&share.partition).0).or_default().push(share)
+            sites.entry(tables.address.of(&share.partition).database).or_default().push(share)
         });
         sites.into_iter().map(|(database, shares)| Site { database, shares }).collect()
     }
@@ -323,9 +323,7 @@ impl Worker for Batcher {
     ) -> Result<()> {
         let (info, is_last) = (part.file.clone(), part.is_last);
         if self.file.is_none() {
-            info.notes
-                .iter()
-                .for_each(|note| self.job.report.note(format!("{}: {note}", info.name)));
+            info.notes.iter().for_each(|note| self.job.report.note(note.of_file(&info.name)));
             self.file = Some((info.clone(), Fingerprint::of_header(&info)));
         }
         self.file.iter_mut().for_each(|(_, read)| {

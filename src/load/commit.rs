@@ -10,7 +10,7 @@ use super::{
     BadRow, Mode,
     batch::{RowBatch, Share, Site},
     job::{Job, file_and_row},
-    rejects::{Rejects, take_back},
+    rejects::Rejects,
     send::Sent,
     sift::{Verdict, make_room, sift},
 };
@@ -26,6 +26,7 @@ use crate::{
 use anyhow::Result;
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
+    panic::resume_unwind,
     sync::Arc,
 };
 
@@ -224,14 +225,16 @@ impl Committer {
         if claim.batch >= batch.number {
             return transaction.commit();
         }
-        claim.rejects.iter().try_for_each(|addition| take_back(addition).map(drop))?;
+        claim.rejects.iter().try_for_each(|addition| addition.take_back().map(drop))?;
         let is_blind = matches!(job.options.mode, Mode::Upsert | Mode::Replace)
             || job.tables.stray_rejects.get().is_some();
+        let keeps_apart = job.rules.files_disagree(&batch.evidence);
         for share in &site.shares {
             for_each_rejected(share, verdict, |row, reason| {
                 let (file, _) = file_and_row(row.origin.position);
                 let may_be_there = is_blind || job.tasks[file].may_repeat_rejects();
-                let path = rejects.stage(&batch.reached[&file].info, row.written, may_be_there)?;
+                let from = (&*batch.reached[&file].info, keeps_apart.then_some(job.tasks[file].id));
+                let path = rejects.stage(from, row.written, may_be_there)?;
                 if self.rejected + (notes.len() as u64) < MOST_NAMED {
                     let error =
                         ReadError::of_line(job.place(row.origin.position, row.origin.line), reason);
@@ -393,19 +396,14 @@ fn in_parallel<T: Send, U: Send>(
         let _entered = runtime.enter();
         Vec::from_iter(parts.into_iter().map(&work))
     };
+    let mut next_group =
+        || Some(Vec::from_iter(parts.drain(..size.min(parts.len())))).filter(|it| !it.is_empty());
     std::thread::scope(|scope| {
-        let mut others = Vec::new();
-        while parts.len() > size {
-            let last = parts.split_off(parts.len() - size);
-            others.push(scope.spawn(|| work_off(last)));
-        }
-        let mut results = work_off(parts);
-        results.extend(
-            others
-                .into_iter()
-                .rev()
-                .flat_map(|it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))),
-        );
-        results
+        let own = next_group().unwrap_or_default();
+        let others =
+            Vec::from_iter(std::iter::from_fn(next_group).map(|it| scope.spawn(|| work_off(it))));
+        let others =
+            others.into_iter().flat_map(|it| it.join().unwrap_or_else(|it| resume_unwind(it)));
+        work_off(own).into_iter().chain(others).collect()
     })
 }

@@ -57,6 +57,11 @@ pub enum Doubt {
         "has the name of {0}, and the file-name column cannot tell their rows apart: rename it, or delete those rows yourself"
     )]
     SameName(String),
+    /// The table may have some of its rows by way of the rejects file of this name.
+    #[error(
+        "had rows rejected, and the table has mended rows from {0}: delete those that this file brings again"
+    )]
+    MendedRejects(String),
 }
 
 impl UnclearFile {
@@ -68,6 +73,7 @@ impl UnclearFile {
             Doubt::ChangedInside | Doubt::HalfWrittenRow(_) | Doubt::OtherPartitions => {
                 &[Remedy::Again]
             }
+            Doubt::MendedRejects(_) => &[Remedy::AllowMended],
             Doubt::SameName(_) => &[],
         }
     }

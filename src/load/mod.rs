@@ -33,13 +33,11 @@ pub use batch::RowBatch;
 pub use convert::Converted;
 pub use error::{BadRow, Doubt, UnclearFile};
 pub use insert::insert;
-#[cfg(all(feature = "cli", feature = "sync"))]
-pub(crate) use options::bytes;
 pub use options::{LoadOptions, Mode};
 pub use plan::Plan;
 pub use summary::Summary;
 
-use crate::{Graph, db::Target, read::Files};
+use crate::{Graph, Problem, db::Target, read::Files};
 use anyhow::Result;
 use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
@@ -51,7 +49,7 @@ pub struct Outcome {
     /// What became of the rows. What it counts as loaded is committed, even after an error.
     pub summary: Summary,
     /// Why the load stopped. Running it again carries on from there. It is a [`BadRow`], an
-    /// [`UnclearFile`], a [`Problem`](crate::Problem) with the options, [`ClaimLost`],
+    /// [`UnclearFile`], a [`Problem`] with the options, [`ClaimLost`],
     /// [`WouldCascade`](crate::db::WouldCascade), [`Error::Cancelled`](crate::Error::Cancelled), or else
     /// the database's or the system's own.
     pub error: Option<anyhow::Error>,
@@ -60,8 +58,8 @@ pub struct Outcome {
 /// What a load tells of itself while it runs.
 pub trait Observer: Send + Sync + 'static {
     /// Something that the user should know.
-    fn note(&self, text: &str) {
-        tracing::info!("{text}");
+    fn note(&self, note: &Problem) {
+        tracing::info!("{note}");
     }
 
     /// Runs while a pass over the files does, and may watch its graph.
@@ -87,7 +85,7 @@ pub async fn load(
 ) -> Outcome {
     let observer = Arc::new(observer);
     let listener = observer.clone();
-    let notes = Box::new(move |text: &str| listener.note(text));
+    let notes = Box::new(move |note: &Problem| listener.note(note));
     let plan = match Plan::with_notes(files, target, options, cancel.clone(), notes).await {
         Ok(plan) => plan,
         Err(error) => return Outcome { summary: Summary::default(), error: Some(error) },

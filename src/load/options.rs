@@ -107,7 +107,7 @@ pub struct LoadOptions {
     pub parallelism: Option<usize>,
 
     /// The memory to stay within, such as 512MB [default: 256MB]
-    #[cfg_attr(feature = "cli", arg(long, value_name = "SIZE", value_parser = bytes, help_heading = "Writing"))]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "SIZE", value_parser = crate::value::parse_size, help_heading = "Writing"))]
     pub memory: Option<usize>,
 
     /// Set non-unique indexes aside during the load
@@ -132,24 +132,6 @@ pub struct LoadOptions {
     /// Code of your own that each row goes through.
     #[cfg_attr(feature = "cli", arg(skip))]
     pub step: Option<Step>,
-}
-
-#[cfg(feature = "cli")]
-pub(crate) fn bytes(text: &str) -> Result<usize, &'static str> {
-    let (digits, unit) = text
-        .split_at(text.find(|character: char| !character.is_ascii_digit()).unwrap_or(text.len()));
-    let number: usize = digits.parse().map_err(|_| "expected a size such as 512MB")?;
-    let shift = match unit.trim().to_ascii_lowercase().trim_end_matches("ib").trim_end_matches('b')
-    {
-        // Nobody means 512 bytes.
-        "" if unit.is_empty() && number < 1 << 20 => 20,
-        "" => 0,
-        "k" => 10,
-        "m" => 20,
-        "g" => 30,
-        _ => return Err("expected a size such as 512MB"),
-    };
-    Ok(number.saturating_mul(1 << shift))
 }
 
 impl LoadOptions {

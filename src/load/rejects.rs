@@ -6,29 +6,26 @@
 
 use crate::{
     read::{FileInfo, ReadOptions},
-    record::Addition,
+    write::addition::{Addition, append_durably, cannot_write, ends_a_line},
 };
 use anyhow::{Context, Result};
 use std::{
     collections::HashMap,
     fs::{self, File},
-    io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write},
+    io::{self, BufRead, BufReader, Read, Write},
     path::{Path, PathBuf},
 };
 use tempfile::SpooledTempFile;
-use xxhash_rust::xxh3::{Xxh3, xxh3_64};
+use xxhash_rust::xxh3::xxh3_64;
 
 const STAGED_IN_MEMORY: usize = 1 << 20;
-
-/// How many of the bytes before an addition must be as they were, for it to be taken back.
-const CONTEXT: u64 = 4096;
 
 pub(super) struct Rejects {
     path: PathBuf,
     /// What a file begins with, so that the load's own options read it rightly.
     preamble: String,
-    /// By header. JSON has an empty one.
-    files: HashMap<String, Kept>,
+    /// By header, of which JSON has an empty one, and by the source that they are kept apart for.
+    files: HashMap<(String, Option<u64>), Kept>,
 }
 
 struct Kept {
@@ -69,15 +66,22 @@ impl Rejects {
     }
 
     /// Stages a row, and gives the file that it is for. One that `may_be_there` is looked for first.
-    pub fn stage(&mut self, from: &FileInfo, row: &[u8], may_be_there: bool) -> Result<&Path> {
+    /// A source with an id gets a file of its own.
+    pub fn stage(
+        &mut self,
+        (from, id): (&FileInfo, Option<u64>),
+        row: &[u8],
+        may_be_there: bool,
+    ) -> Result<&Path> {
         let header = from.header.as_deref().unwrap_or_default();
-        if !self.files.contains_key(header) {
+        let key = (header.to_owned(), id);
+        if !self.files.contains_key(&key) {
             let start = if from.delimiter().is_none() { "{" } else { header };
-            let kept = self.choose(start).with_context(|| cannot_write(&self.path))?;
-            self.files.insert(header.to_owned(), kept);
+            let kept = self.choose(start, id).with_context(|| cannot_write(&self.path))?;
+            self.files.insert(key.clone(), kept);
         }
         let Kept { path, staged, unread, known, met } =
-            self.files.get_mut(header).context("it has been chosen")?;
+            self.files.get_mut(&key).context("it has been chosen")?;
         if may_be_there && *unread > 0 {
             for line in BufReader::new(File::open(&path)?.take(std::mem::take(unread))).split(b'\n')
             {
@@ -105,13 +109,15 @@ impl Rejects {
     }
 
     /// The first file that is empty, or begins with `start`.
-    fn choose(&self, start: &str) -> io::Result<Kept> {
+    fn choose(&self, start: &str, id: Option<u64>) -> io::Result<Kept> {
         let (stem, extension) =
             (self.path.file_stem().unwrap_or_default().display(), self.path.extension());
         let extension = extension.map_or_default(|extension| format!(".{}", extension.display()));
-        let numbered =
-            |number: u32| self.path.with_file_name(format!("{stem}.{number}{extension}"));
-        let paths = std::iter::once(self.path.clone()).chain((2..).map(numbered));
+        let id = id.map_or_default(|id| format!(".{id:016x}"));
+        let numbers =
+            std::iter::once(String::new()).chain((2..).map(|number| format!(".{number}")));
+        let paths = numbers
+            .map(|number| self.path.with_file_name(format!("{stem}{id}{number}{extension}")));
         for path in paths.filter(|path| self.files.values().all(|kept| kept.path != *path)) {
             let file = File::options().read(true).append(true).create(true).open(&path)?;
             let length = file.metadata()?.len();
@@ -138,50 +144,24 @@ impl Rejects {
         unreachable!("there are more names than files")
     }
 
-    /// What [`append`](Self::append) will do.
-    pub fn additions(&mut self) -> Result<Vec<Addition>> {
-        let describe = |(path, staged): (&PathBuf, &mut SpooledTempFile)| {
-            let (offset, length) = (fs::metadata(path)?.len(), staged.seek(SeekFrom::End(0))?);
-            let hash_before =
-                if offset > 0 { hash_before(&mut File::open(path)?, offset)? } else { 0 };
-            Ok(Addition {
-                path: std::path::absolute(path)?,
-                offset,
-                length,
-                hash: hash_of(staged, 0, length)?,
-                hash_before,
-            })
-        };
-        self.staged().map(describe).collect()
-    }
-
     fn staged(&mut self) -> impl Iterator<Item = (&PathBuf, &mut SpooledTempFile)> {
         self.files.values_mut().filter_map(|kept| Some((&kept.path, kept.staged.as_mut()?)))
     }
 
+    /// What [`append`](Self::append) will do.
+    pub fn additions(&mut self) -> Result<Vec<Addition>> {
+        self.staged().map(|(path, staged)| Addition::of(staged, path)).collect()
+    }
+
     /// Puts the staged rows on disk.
     pub fn append(&mut self) -> Result<()> {
-        let append = |path: &Path, staged: &mut SpooledTempFile| {
-            let mut file = File::options().append(true).open(path)?;
-            let before = file.metadata()?;
-            let copied = staged.rewind().and_then(|()| io::copy(staged, &mut file));
-            copied.inspect_err(|_| _ = file.set_len(before.len()))?;
-            if before.is_file() {
-                file.sync_data()?;
-                // A new file is safe only once its folder is, which not every system can be asked for.
-                let folder = std::path::absolute(path)?.with_file_name("");
-                _ = (before.len() == 0)
-                    .then(|| File::open(folder).and_then(|folder| folder.sync_all()));
-            }
-            io::Result::Ok(())
-        };
-        self.staged()
-            .try_for_each(|(path, staged)| append(path, staged).with_context(|| cannot_write(path)))
+        self.staged().try_for_each(|(path, staged)| append_durably(staged, path))
     }
 }
 
-fn cannot_write(path: &Path) -> String {
-    format!("cannot write {path:?}")
+/// Whether a file's name is that of the rejects file, or of one beside it.
+pub(super) fn is_rejects_file(name: &str, options: &super::LoadOptions) -> bool {
+    options.rejects.as_ref().is_some_and(|path| path.file_prefix() == Path::new(name).file_prefix())
 }
 
 /// What must come before further rows: the header, or a line end that an editor has left off.
@@ -194,41 +174,4 @@ fn opening(path: &Path, preamble: &str, header: &str) -> io::Result<SpooledTempF
         _ => {}
     }
     Ok(staged)
-}
-
-fn ends_a_line(file: &mut File, length: u64) -> io::Result<bool> {
-    Ok(hash_of(file, length - 1, 1)? == xxh3_64(b"\n"))
-}
-
-fn hash_before(file: &mut File, offset: u64) -> io::Result<u64> {
-    hash_of(file, offset.saturating_sub(CONTEXT), offset.min(CONTEXT))
-}
-
-fn hash_of(file: &mut (impl Read + Seek), start: u64, length: u64) -> io::Result<u64> {
-    let mut hasher = Xxh3::new();
-    file.seek(SeekFrom::Start(start))?;
-    io::copy(&mut file.take(length), &mut hasher).map(|_| hasher.digest())
-}
-
-/// Cuts off an addition, whole or torn. Gives `false` for a file that has been changed since, and leaves it.
-pub(super) fn take_back(addition: &Addition) -> Result<bool> {
-    let Addition { path, offset, length, .. } = addition;
-    let tail = fs::metadata(path).map_or(0, |file| file.len()).saturating_sub(*offset);
-    let cut = || {
-        let mut file = File::options().read(true).write(true).open(path)?;
-        let is_ours = (*offset == 0 || hash_before(&mut file, *offset)? == addition.hash_before)
-            && match tail == *length {
-                true => hash_of(&mut file, *offset, tail)? == addition.hash,
-                false => !ends_a_line(&mut file, offset + tail)?,
-            };
-        if is_ours {
-            file.set_len(*offset).and_then(|()| file.sync_data())?
-        }
-        io::Result::Ok(is_ours)
-    };
-    if (1..=*length).contains(&tail) {
-        cut().with_context(|| cannot_write(path))
-    } else {
-        Ok(tail == 0)
-    }
 }

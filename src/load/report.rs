@@ -1,13 +1,13 @@
 //! What a load tells its user.
 
 use super::Summary;
-use crate::locked;
+use crate::{Problem, locked};
 use std::sync::{Mutex, MutexGuard};
 
 /// A hundred thousand files may each have something to say.
 const MOST_NOTES: usize = 100;
 
-pub(super) type Listener = Box<dyn Fn(&str) + Send + Sync>;
+pub(super) type Listener = Box<dyn Fn(&Problem) + Send + Sync>;
 
 pub(super) struct Report {
     listener: Listener,
@@ -25,15 +25,15 @@ impl Report {
     }
 
     /// Tells the user something, once.
-    pub fn note(&self, mut text: String) {
-        let mut summary = self.summary();
+    pub fn note(&self, note: impl Into<Problem>) {
+        let (mut summary, mut note) = (self.summary(), note.into());
         if summary.notes.len() >= MOST_NOTES {
-            text = "further notes are left out".to_owned();
+            note = "further notes are left out".into();
         }
-        if !summary.notes.contains(&text) {
-            summary.notes.push(text.clone());
+        if !summary.notes.contains(&note) {
+            summary.notes.push(note.clone());
             drop(summary);
-            (self.listener)(&text);
+            (self.listener)(&note);
         }
     }
 }

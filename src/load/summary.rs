@@ -22,7 +22,7 @@ pub struct Summary {
     /// How many tables this run has written to.
     pub tables: usize,
     /// What the user was told along the way.
-    pub notes: Vec<String>,
+    pub notes: Vec<crate::Problem>,
 }
 
 impl fmt::Display for Summary {

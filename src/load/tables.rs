@@ -1,12 +1,12 @@
 //! The tables that a load goes into: as it finds them, and once it has claimed them.
 
-use super::{LoadOptions, rejects::take_back};
+use super::LoadOptions;
 use crate::{
     Problem, Remedy,
     columns::Evidence,
     db::{
-        Column, Connection, PARTITION, Pool, Schema, Server, Table, TableName, Target, Transaction,
-        is_reserved,
+        Address, Column, Connection, PARTITION, Pool, Schema, Server, Table, TableName, Target,
+        Transaction,
     },
     locked,
     mapping::{Partition, Rules},
@@ -40,9 +40,7 @@ pub(super) struct Found {
 
 pub(super) struct Tables {
     pub pool: Arc<Pool>,
-    /// The database and the table, either of which may have [`PARTITION`] in its name.
-    pub database: String,
-    pub table: TableName,
+    pub address: Address,
     pub ddl: Option<String>,
     pub found: BTreeMap<Partition, Found>,
     /// How many databases may be open at once.
@@ -55,24 +53,18 @@ pub(super) struct Tables {
 
 impl Tables {
     pub fn new(target: &Target, table: TableName, options: &LoadOptions) -> Result<Self> {
-        let has_place =
-            target.database.contains(PARTITION) || table.to_string().contains(PARTITION);
+        let address = Address::new(target, table)?;
         ensure!(
-            has_place == options.partition_by.is_some(),
+            address.is_partitioned() == options.partition_by.is_some(),
             Remedy::PartitionBy.helps(format!("a column to partition by goes together with {PARTITION} in the target or the table's name"))
         );
-        let name = &table.name;
-        ensure!(
-            !name.is_empty() && !is_reserved(name),
-            Remedy::Table.helps(format!("a table cannot be called {name:?}"))
-        );
+
         let read =
             |path| std::fs::read_to_string(path).with_context(|| format!("cannot read {path:?}"));
         let most_open = (options.memory() / MEMORY_PER_DATABASE).clamp(1, MOST_OPEN);
         Ok(Self {
             pool: Arc::new(Pool::new(target.server.clone(), most_open.max(options.writers() + 1))),
-            database: target.database.clone(),
-            table,
+            address,
             ddl: options.ddl.as_ref().map(read).transpose()?,
             found: BTreeMap::new(),
             most_open,
@@ -86,51 +78,20 @@ impl Tables {
         &*self.pool.server
     }
 
-    /// A partition's database and table.
-    pub fn address(&self, partition: &str) -> (String, TableName) {
-        let fill = |name: &String| name.replace(PARTITION, partition);
-        (
-            fill(&self.database),
-            TableName {
-                schema: self.table.schema.as_ref().map(fill),
-                name: fill(&self.table.name),
-            },
-        )
-    }
-
     pub fn describe(&self, partition: &str) -> String {
-        let (database, table) = self.address(partition);
+        let Address { database, table } = self.address.of(partition);
         format!("table {:?} of {}", table.to_string(), self.server().describe(&database))
     }
 
     /// Looks at every table that earlier loads may have filled, and gives the files that they have.
-    pub fn discover(&mut self, is_partitioned: bool) -> Result<Vec<(Partition, LoadedFile)>> {
+    pub fn discover(&mut self) -> Result<Vec<(Partition, LoadedFile)>> {
         let mut files = Vec::new();
-        if !is_partitioned {
+        if !self.address.is_partitioned() {
             return self.inspect(Partition::default(), &mut files).map(|()| files);
         }
-        let (pattern, names) = if self.database.contains(PARTITION) {
-            (
-                self.database.clone(),
-                Pool::retrying(|| self.server().databases_like(&self.database))?,
-            )
-        } else {
-            let list = || {
-                self.pool.with_existing(&self.database, |connection| {
-                    connection.tables_beside(&self.table)
-                })
-            };
-            (self.table.name.clone(), Pool::retrying(list)?.unwrap_or_default())
-        };
-        let before = pattern.find(PARTITION).unwrap_or(0);
-        for name in names.iter().filter(|name| !is_reserved(name)) {
-            let mut ends = (before + 1..=name.len()).filter_map(|end| name.get(before..end));
-            // Something else may have a name that fits. If rows turn out to belong there, it is looked at again.
-            if let Some(partition) =
-                ends.find(|partition| pattern.replace(PARTITION, partition) == *name)
-            {
-                _ = self.inspect(partition.into(), &mut files);
-            }
+        // Something else may have a name that fits. If rows turn out to belong there, it is looked at again.
+        for partition in self.address.partitions(&self.pool)? {
+            _ = self.inspect(partition.into(), &mut files);
         }
         Ok(files)
     }
@@ -149,7 +110,7 @@ impl Tables {
                 let found = self.found[partition]
                     .schema
                     .as_ref()
-                    .filter(|_| self.table.name.contains(PARTITION));
+                    .filter(|_| self.address.table.name.contains(PARTITION));
                 if let Some(other) =
                     found.filter(|schema| !schema.table.name.contains(&**partition))
                 {
@@ -167,14 +128,8 @@ impl Tables {
         partition: Partition,
         files: &mut Vec<(Partition, LoadedFile)>,
     ) -> Result<()> {
-        let ((database, table), server, others) =
-            (self.address(&partition), self.server(), files.len());
-        let longest = server.traits().longest_name;
-        ensure!(
-            table.name.len() <= longest,
-            Remedy::Table
-                .helps(format!("the table name {:?} is longer than {longest} bytes", table.name))
-        );
+        let (server, others) = (self.server(), files.len());
+        let Address { database, table } = self.address.of(&partition).checked(server)?;
         let mut inspect = |connection: &mut dyn Connection| {
             files.truncate(others);
             let Some(schema) = connection.schema(&table)? else { return Ok(Found::default()) };
@@ -242,14 +197,14 @@ impl Tables {
     pub fn creation(&self, partition: &str, columns: &[Column], key: &[String]) -> String {
         match &self.ddl {
             Some(ddl) => ddl.replace(PARTITION, partition),
-            None => self.server().create_table(&self.address(partition).1, columns, key),
+            None => self.server().create_table(&self.address.of(partition).table, columns, key),
         }
     }
 
     /// Makes a table this run's own, once, and creates it if need be.
     pub fn claim(&self, partition: &str, rules: &Rules) -> Result<()> {
-        let (found, (database, table), server) =
-            (&self.found[partition], self.address(partition), self.server());
+        let (found, Address { database, table }, server) =
+            (&self.found[partition], self.address.of(partition), self.server());
         let _turn = locked(&found.claiming);
         let claim = |connection: &mut dyn Connection| {
             let is_new = !connection.has_table(&table)?;
@@ -271,7 +226,7 @@ impl Tables {
             let mut record = Record::new(server, connection, &schema.table);
             let mut claim = record.hold(&self.owner)?;
             for addition in claim.rejects.drain(..) {
-                if !take_back(&addition)? {
+                if !addition.take_back()? {
                     _ = self.stray_rejects.set(addition.path);
                 }
             }
@@ -354,7 +309,7 @@ impl Tables {
         partition: &str,
         change: impl FnOnce(&mut Record<'_>, Claim) -> Result<T>,
     ) -> Result<T> {
-        self.pool.with(&self.address(partition).0, |connection| {
+        self.pool.with(&self.address.of(partition).database, |connection| {
             connection.in_transaction(|connection| {
                 let claim = self.hold(partition, connection)?;
                 change(&mut self.record(partition, connection), claim)

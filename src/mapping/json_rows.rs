@@ -2,6 +2,7 @@
 
 use super::{MappingOptions, records::records_of, rules::Rules};
 use crate::{
+    Problem,
     columns::{Profile, Source},
     db::{
         Connection, NewColumn, NewType, Origin, Row, Rows, RowsWriter, Schema, Server, Table,
@@ -15,10 +16,10 @@ use std::{collections::HashSet, sync::Arc};
 /// Marks an error that the objects are to blame for.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub(crate) struct Unfit(pub String);
+pub(crate) struct Unfit(pub Problem);
 
 fn unfit(error: anyhow::Error) -> anyhow::Error {
-    anyhow!(Unfit(error.root_cause().to_string()))
+    anyhow!(Unfit(error.root_cause().to_string().into()))
 }
 
 pub(crate) struct JsonTable {
@@ -69,7 +70,8 @@ impl JsonTable {
                 .cell
                 .as_ref()
                 .map_or_default(|(field, value)| format!("in the field {field:?}, {value:?} "));
-            bail!(Unfit(format!("{cell}{}", complaint.problem)));
+            let Problem { text, remedies } = complaint.problem.clone();
+            bail!(Unfit(Problem { text: cell + &text, remedies }));
         }
         let mut rows = RowsWriter::default();
         let shapes = Vec::from_iter(records.shapes.iter().map(|shape| rows.shape(shape)));

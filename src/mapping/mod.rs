@@ -3,6 +3,7 @@
 
 mod feeds;
 mod json_rows;
+mod look;
 mod options;
 mod partition;
 mod records;
@@ -18,6 +19,7 @@ pub(crate) use json_rows::Unfit;
 pub(crate) use {
     feeds::Feed,
     json_rows::{JsonTable, new_columns},
+    look::Header,
     options::MappingOptions,
     partition::{Partition, name_for},
     records::{Records, records_of},

@@ -3,21 +3,21 @@
 use super::{
     MappingOptions,
     feeds::{Feed, Mapping},
+    look::{Header, Look},
     survey::{Depth, Survey, Surveyor, Topic},
 };
 use crate::{
     Problem, Remedy,
-    columns::Convention,
+    columns::{Convention, Evidence},
     db::{Column, Kind, NewColumn, NewType, Schema, Server},
     locked,
     read::{
-        FileInfo, ForColumn, ReadOptions, Spelling, Table, copy_of, has_changed, name_key,
-        no_such_column,
+        ForColumn, ReadOptions, Spelling, Table, copy_of, has_changed, name_key, no_such_column,
     },
 };
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use std::{
-    collections::{BTreeSet, HashMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     sync::{Arc, Mutex, OnceLock},
 };
 
@@ -31,7 +31,7 @@ pub(crate) struct Rules {
     /// For an upsert, by the table's own names.
     pub key: Vec<String>,
     /// The keys of all JSON files, which stand in for a header. `None` takes each table's own.
-    pub json_keys: Option<Arc<[String]>>,
+    json_keys: Option<Arc<[String]>>,
     /// Records in memory have no file to look further in.
     spellings: Option<Spellings>,
     mappings: Mutex<HashMap<Arc<[String]>, Arc<Mapping>>>,
@@ -92,29 +92,53 @@ impl Rules {
         })
     }
 
-    pub fn learn_spellings_from(
-        &mut self,
-        first: Survey,
+    /// Rules that can look further in the files for how a value is spelt.
+    pub fn for_files(
+        columns: Vec<Column>,
+        Look { headers, survey: first, json_keys }: Look,
         surveyor: Surveyor,
-        headers: &[(Arc<[String]>, Arc<FileInfo>)],
-    ) {
+        server: Arc<dyn Server>,
+    ) -> Result<Self> {
+        let rules =
+            Self::new(columns, surveyor.options.clone(), surveyor.files.options.clone(), server)?;
         let mut untyped: HashSet<_> =
             headers.iter().flat_map(|(names, _)| names.iter()).map(|name| name_key(name)).collect();
-        for mapping in headers.iter().filter_map(|(names, _)| self.mapping_of(names).ok()) {
+        for mapping in headers.iter().filter_map(|(names, _)| rules.mapping_of(names).ok()) {
             for (column, feed) in &mapping.feeds {
                 if let (Feed::Header(header), false) =
-                    (feed, matches!(self.columns[*column].kind, Kind::Text(_)))
+                    (feed, matches!(rules.columns[*column].kind, Kind::Text(_)))
                 {
                     untyped.remove(&name_key(header));
                 }
             }
         }
-        self.spellings = Some(Spellings {
+        let spellings = Some(Spellings {
             first,
             thorough: OnceLock::new(),
             surveyor,
             untyped: Arc::new(untyped),
         });
+        Ok(Self { spellings, json_keys, ..rules })
+    }
+
+    /// Checks that the options name only columns that the files have, and that each has a place.
+    pub fn check_headers(&self, headers: &[Header]) -> Result<()> {
+        let (options, all) = (&self.options, || headers.iter().flat_map(|(names, _)| names.iter()));
+        let is_known = |name: &str| {
+            let mut known = all().chain(options.map.iter().map(|rename| &rename.column));
+            known.any(|known| name_key(known) == name_key(name))
+        };
+        let renamed = options.map.iter().map(|rename| &rename.header);
+        let typed = options.types.iter().filter_map(|given| given.column.as_ref());
+        let spelt = self.reading.named_columns().filter(|_| options.step.is_none());
+        let mut named =
+            options.columns.iter().chain(renamed).chain(typed).map(String::as_str).chain(spelt);
+        if let Some(name) = named.find(|name| !headers.is_empty() && !is_known(name)) {
+            bail!(Problem::from(format!("in the files, {}", no_such_column(name, all()))));
+        }
+        headers.iter().try_for_each(|(names, file)| {
+            self.mapping_of(names).map(drop).with_context(|| file.name.clone())
+        })
     }
 
     pub fn settle_spellings(&self) -> Result<()> {
@@ -135,6 +159,17 @@ impl Rules {
             spellings.thorough()?
         };
         Ok(survey.convention(file, column, topic)?)
+    }
+
+    /// Whether files are known to have opposite decimal marks or date orders in some column. Any file
+    /// that has had a doubtful value read is among those known.
+    pub fn files_disagree(&self, committed: &BTreeMap<String, Evidence>) -> bool {
+        let surveys = self.spellings.iter().flat_map(|Spellings { first, thorough, .. }| {
+            thorough.get().into_iter().flatten().chain([first])
+        });
+        let mut all = committed.clone();
+        surveys.for_each(|survey| Evidence::merge(&mut all, survey.evidence()));
+        all.into_values().any(Evidence::contradicts_itself)
     }
 
     pub fn spelling(&self, column: &str) -> Spelling {

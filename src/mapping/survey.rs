@@ -214,6 +214,10 @@ impl Survey {
         doubts.find(|((other, _), _)| other == subject).map(|(_, clues)| clues)
     }
 
+    pub fn evidence(&self) -> &BTreeMap<String, Evidence> {
+        &self.evidence
+    }
+
     /// Whether each file has one way to write a column, though it may not be that of the others.
     pub fn is_settled(&self, key: &str) -> bool {
         let mut doubts = self.doubts.iter().filter(|(((other, _), _), _)| other == key);

@@ -120,6 +120,32 @@ impl Files {
         Self { options, ..self }
     }
 
+    /// The name of the only file or folder, less its endings.
+    pub(crate) fn stem(&self) -> io::Result<Option<String>> {
+        Ok(match self.origins() {
+            [Origin::Path(path)] if path.is_dir() => {
+                fs::canonicalize(path)?.file_name().map(|name| name.to_string_lossy().into_owned())
+            }
+            [only @ (Origin::Path(_) | Origin::Memory(..))] if !only.is_stream() => {
+                let name = only.name();
+                let stem = Path::new(base_name(&name).trim_end_matches(".gz")).file_stem();
+                stem.map(|stem| stem.to_string_lossy().into_owned())
+            }
+            _ => None,
+        })
+    }
+
+    /// Leaves out these files, by whatever paths they were given.
+    pub(crate) fn without(&self, paths: impl IntoIterator<Item: AsRef<Path>>) -> Self {
+        let unwanted = Vec::from_iter(paths.into_iter().filter_map(|it| fs::canonicalize(it).ok()));
+        self.clone().retain(|origin| match origin {
+            Origin::Path(path) if !unwanted.is_empty() => {
+                !fs::canonicalize(path).is_ok_and(|path| unwanted.contains(&path))
+            }
+            _ => true,
+        })
+    }
+
     /// Keeps only some of the origins.
     pub(crate) fn retain(self, mut keep: impl FnMut(&Origin) -> bool) -> Self {
         let kept = Vec::from_iter(self.origins.iter().filter(|origin| keep(origin)));

@@ -23,7 +23,7 @@ pub struct FileInfo {
     /// The header as it was written, if there is one.
     pub header: Option<String>,
     /// What a user should know about how it was read, such as that a title was skipped.
-    pub notes: Vec<String>,
+    pub notes: Vec<crate::Problem>,
     pub(super) syntax: Syntax,
     /// What the first rows say of each column's decimal mark.
     pub(super) first_marks: Vec<Marks>,

@@ -21,10 +21,11 @@ pub(crate) use files::{
 use crate::{
     columns::Evidence,
     db::{Among, Connection, Entry, OptionalIndex, RecordTable, Server, TableName},
+    write::addition::Addition,
 };
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use std::{collections::BTreeMap, num::NonZeroU64, path::PathBuf};
+use std::{collections::BTreeMap, num::NonZeroU64};
 
 const FORMAT: u32 = 2;
 
@@ -53,17 +54,6 @@ pub(crate) struct Claim {
     pub rejects: Vec<Addition>,
     /// By the names of columns, in the table and in the files.
     pub evidence: BTreeMap<String, Evidence>,
-}
-
-/// Bytes at the end of a rejects file. The file is good as far as `offset`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Addition {
-    pub path: PathBuf,
-    pub offset: u64,
-    pub length: u64,
-    pub hash: u64,
-    /// Of the last bytes before `offset`.
-    pub hash_before: u64,
 }
 
 /// A name for a run, which no other has.

@@ -1,7 +1,11 @@
 //! The item that flows through a sync.
 
 use super::{Page, locked};
-use crate::record::{Run, Scope};
+use crate::{
+    Problem, Remedy,
+    mapping::Unfit,
+    record::{Run, Scope},
+};
 use anyhow::{Result, ensure};
 use std::{
     collections::HashSet,
@@ -19,7 +23,7 @@ const MOST_PAGES: usize = 100_000;
 pub(super) struct Account {
     pub id: Arc<str>,
     /// Why it has been given up.
-    pub problem: Option<String>,
+    pub problem: Option<Problem>,
     /// Called once its rows or its problem are committed.
     pub on_commit: Option<Arc<dyn Fn() + Send + Sync>>,
     pages: Arc<Mutex<Pages>>,
@@ -80,8 +84,14 @@ impl Account {
         self.pages().json.len()
     }
 
-    pub fn given_up(self, problem: String) -> Self {
-        Self { problem: Some(problem), pages: Arc::default(), ..self }
+    pub fn given_up(self, problem: impl Into<Problem>) -> Self {
+        Self { problem: Some(problem.into()), pages: Arc::default(), ..self }
+    }
+
+    pub fn failed_by(self, error: &anyhow::Error) -> Self {
+        let problem = error.downcast_ref().or(error.downcast_ref().map(|Unfit(problem)| problem));
+        let remedies = problem.map_or_default(|problem| problem.remedies.clone());
+        self.given_up(Problem { text: format!("{error:#}"), remedies })
     }
 
     /// Gives whether another page follows.
@@ -90,7 +100,7 @@ impl Account {
         pages.bytes += page.records.iter().map(|record| record.get().len()).sum::<usize>();
         ensure!(
             pages.bytes <= most_bytes,
-            "its pages have more than {most_bytes} bytes: see --max-size"
+            Remedy::MaxSize.helps(format!("its pages have more than {most_bytes} bytes"))
         );
         let opening = format!("{{\"{ID_KEY}\":{}", serde_json::to_string(&*self.id)?);
         for record in &page.records {

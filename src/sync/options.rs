@@ -65,7 +65,7 @@ pub struct SyncOptions {
     pub max_outage: Option<Duration>,
 
     /// The most that an account's replies may hold [default: 32MB]
-    #[cfg_attr(feature = "cli", arg(long, value_name = "SIZE", value_parser = crate::load::bytes, help_heading = "Limits"))]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "SIZE", value_parser = crate::value::parse_size, help_heading = "Limits"))]
     pub max_size: Option<usize>,
 
     /// How the file of accounts is read, and strings in columns of numbers or dates.

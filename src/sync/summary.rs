@@ -1,6 +1,6 @@
 //! What a sync tells of itself.
 
-use crate::{Graph, Report};
+use crate::{Graph, Remedy, Report};
 use serde::Serialize;
 use std::fmt;
 
@@ -32,6 +32,9 @@ pub struct Summary {
     pub skipped: u64,
     /// Accounts that were removed for not being listed.
     pub pruned: u64,
+    /// The options that would help with the accounts that this process has given up.
+    #[serde(skip)]
+    pub remedies: Vec<Remedy>,
     /// Accounts that this process has saved or given up.
     #[serde(skip)]
     pub(super) tried: u64,

@@ -24,3 +24,22 @@ pub fn parse_bool(text: &str) -> Option<bool> {
         .into_iter()
         .find(|&value| text.eq_ignore_ascii_case(if value { "true" } else { "false" }))
 }
+
+/// Reads a size such as `512MB`.
+#[cfg(feature = "cli")]
+pub(crate) fn parse_size(text: &str) -> Result<usize, &'static str> {
+    let (digits, unit) = text
+        .split_at(text.find(|character: char| !character.is_ascii_digit()).unwrap_or(text.len()));
+    let number: usize = digits.parse().map_err(|_| "expected a size such as 512MB")?;
+    let shift = match unit.trim().to_ascii_lowercase().trim_end_matches("ib").trim_end_matches('b')
+    {
+        // Nobody means 512 bytes.
+        "" if unit.is_empty() && number < 1 << 20 => 20,
+        "" => 0,
+        "k" => 10,
+        "m" => 20,
+        "g" => 30,
+        _ => return Err("expected a size such as 512MB"),
+    };
+    Ok(number.saturating_mul(1 << shift))
+}

@@ -4,6 +4,8 @@
 //! any earlier file of that name is as it was. A name that ends in `.gz` is compressed, and `-` is
 //! standard output.
 
+#[cfg(feature = "load")]
+pub(crate) mod addition;
 mod destination;
 
 use self::destination::Destination;

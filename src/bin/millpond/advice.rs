@@ -19,7 +19,7 @@ pub fn with_advice(error: &Error) -> String {
     remedies.iter().fold(format!("{error:#}"), |text, &remedy| text + "; " + wording(remedy))
 }
 
-fn wording(remedy: Remedy) -> &'static str {
+pub fn wording(remedy: Remedy) -> &'static str {
     match remedy {
         Remedy::Encoding => {
             "pass its encoding, such as --encoding windows-1252 or --encoding utf-16le"
@@ -50,6 +50,7 @@ fn wording(remedy: Remedy) -> &'static str {
         }
         Remedy::AllowEmpty => "--allow-empty deletes them all the same",
         Remedy::AllowOverlap => "if such files are always new, pass --allow-overlap",
+        Remedy::AllowMended => "once there are none, pass --allow-overlap",
         Remedy::CreateDatabases => "--create-databases creates it, and Azure bills each one",
         Remedy::FireTriggers => "pass --fire-triggers, or disable it",
         Remedy::Url => "check --url",
@@ -60,6 +61,9 @@ fn wording(remedy: Remedy) -> &'static str {
         Remedy::NoPrune => "leave out --prune",
         Remedy::IdColumn => "see --id-column",
         Remedy::NoHeader => "if it has none, pass --no-header",
+        Remedy::SkipNothing => "--skip 0 reads it",
+        Remedy::Records => "say where the records are with --records",
+        Remedy::MaxSize => "see --max-size",
         Remedy::Target => "name another with --to",
         Remedy::NoTableLock => "leave out --table-lock",
     }

@@ -2,7 +2,7 @@
 
 use crate::{
     ExitCode, SUCCESS,
-    terminal::{note, unless_closed},
+    terminal::{advise, note, unless_closed},
 };
 use anyhow::Result;
 use millpond::{
@@ -43,7 +43,7 @@ pub async fn run(arguments: Arguments) -> Result<ExitCode> {
         if arguments.json { result.write_json(&mut out) } else { writeln!(out, "{result}") };
     unless_closed(written.and_then(|()| out.flush()))?;
 
-    result.notes.iter().for_each(|text| note(text));
+    result.notes.iter().for_each(advise);
     let left_out: Vec<_> =
         result.left_out.iter().map(|(name, reason)| format!("{name:?} ({reason})")).collect();
     if !left_out.is_empty() {

@@ -2,11 +2,13 @@
 
 use crate::{
     ExitCode, FAILURE, INTERRUPTED, SOME_FAILED, SUCCESS, progress,
-    terminal::{complain, is_interruption, note, print_summary, token_for_ctrl_c, unless_closed},
+    terminal::{
+        advise, complain, is_interruption, note, print_summary, token_for_ctrl_c, unless_closed,
+    },
 };
 use anyhow::Result;
 use millpond::{
-    Graph, Snapshot,
+    Graph, Problem, Snapshot,
     db::{Target, TargetOptions},
     load::{BadRow, LoadOptions, Observer, Outcome, Plan, load},
     read::{Files, ReadOptions},
@@ -56,8 +58,8 @@ pub struct Arguments {
 struct Terminal;
 
 impl Observer for Terminal {
-    fn note(&self, text: &str) {
-        note(text);
+    fn note(&self, note: &Problem) {
+        advise(note);
     }
 
     fn watch<T: Send>(
@@ -80,7 +82,7 @@ pub async fn run(arguments: Arguments) -> Result<ExitCode> {
     if arguments.loading.dry_run {
         let plan = Plan::new(files, target, arguments.loading).await?;
         unless_closed(write!(io::stdout(), "{}", plan.describe().await?))?;
-        plan.summary().notes.iter().for_each(|text| note(text));
+        plan.summary().notes.iter().for_each(advise);
         return Ok(SUCCESS);
     }
 

@@ -1,7 +1,9 @@
 //! `millpond sync`.
 
 use crate::{
-    ExitCode, FAILURE, INTERRUPTED, SOME_FAILED, SUCCESS, demo, progress,
+    ExitCode, FAILURE, INTERRUPTED, SOME_FAILED, SUCCESS,
+    advice::wording,
+    demo, progress,
     terminal::{complain, is_interruption, note, print_summary, token_for_ctrl_c},
 };
 use anyhow::{Context, Result};
@@ -133,6 +135,7 @@ pub fn conclude(Outcome { summary, error, .. }: &Outcome, as_json: bool) -> Resu
             "the accounts that failed keep their earlier rows, and --only-failed tries just those again",
         );
     }
+    summary.remedies.iter().for_each(|&remedy| note(wording(remedy)));
     let Some(error) = error else {
         return Ok(if summary.failed > 0 { SOME_FAILED } else { SUCCESS });
     };

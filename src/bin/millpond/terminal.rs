@@ -13,6 +13,11 @@ pub fn note(text: &str) {
     _ = writeln!(io::stderr(), "note: {}", millpond::printable(text));
 }
 
+/// A note, and the flags that go with it.
+pub fn advise(problem: &millpond::Problem) {
+    note(&with_advice(&problem.clone().into()));
+}
+
 pub fn complain(error: &Error) {
     if !is_interruption(error) {
         _ = writeln!(io::stderr(), "error: {}", millpond::printable(&with_advice(error)));

@@ -4,6 +4,7 @@ mod checkpoint;
 mod connection;
 mod encoding;
 mod insert;
+mod spellings;
 mod types;
 
 use self::connection::Sqlite3;

@@ -4,7 +4,7 @@
 use super::Work;
 use crate::{
     db::{Column, Connection, Pool, Table},
-    load::{Doubt, UnclearFile, tables::Tables},
+    load::{Doubt, LoadOptions, UnclearFile, rejects::is_rejects_file, tables::Tables},
     read::base_name,
     record::LoadedFile,
 };
@@ -19,6 +19,7 @@ pub(in crate::load) fn find_rows_to_replace(
     work: &mut Work,
     tables: &Tables,
     column: &Column,
+    options: &LoadOptions,
 ) -> Result<()> {
     let Work { files, tasks, known, .. } = work;
     let key_of = |name: &str| {
@@ -35,12 +36,15 @@ pub(in crate::load) fn find_rows_to_replace(
 
     // By each name that is to be replaced, its task, and whether a table has rows of that name.
     let mut owners = HashMap::<String, (usize, bool)>::new();
+    let mut had_rejects = None;
     for (index, task) in tasks.iter().enumerate() {
         let replaced = task
             .past
             .iter()
             .flat_map(|past| &past.replaced)
             .filter_map(|(_, id)| known.with_id(*id));
+        let mut entries = replaced.clone().flat_map(|version| known.entries(version));
+        had_rejects = had_rejects.or(entries.any(|(_, it)| it.tally.rejected > 0).then_some(index));
         for name in replaced
             .flat_map(|version| names_of(known.first(version)))
             .chain([base_name(&task.path)])
@@ -57,6 +61,12 @@ pub(in crate::load) fn find_rows_to_replace(
             Table { server: tables.server(), connection, schema }.for_each_value(
                 &column.name,
                 |name| {
+                    if let Some(task) = had_rejects
+                        .filter(|_| !options.allow_overlap && is_rejects_file(name, options))
+                    {
+                        let doubt = Doubt::MendedRejects(name.to_owned());
+                        Err(UnclearFile { file: files.origins()[task].name(), doubt })?;
+                    }
                     let Some((task, has_rows)) = owners.get_mut(&key_of(name)) else {
                         return Ok(());
                     };
@@ -69,7 +79,7 @@ pub(in crate::load) fn find_rows_to_replace(
                 },
             )
         };
-        Pool::retrying(|| tables.pool.with(&tables.address(partition).0, &mut look))?;
+        Pool::retrying(|| tables.pool.with(&tables.address.of(partition).database, &mut look))?;
     }
     for version in known.versions() {
         let entry = known.first(version);

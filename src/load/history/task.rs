@@ -12,7 +12,7 @@ use std::{collections::BTreeMap, sync::Arc};
 pub(in crate::load) type Tasks = Vec<Box<Task>>;
 
 pub(in crate::load) struct Task {
-    pub(super) id: u64,
+    pub id: u64,
     pub path: Box<str>,
     pub(super) stamp: Option<Stamp>,
     /// In order.

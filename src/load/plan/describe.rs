@@ -25,7 +25,7 @@ impl Plan {
                 .delimiter()
                 .map_or("JSON".to_owned(), |delimiter| format!("CSV, delimiter {delimiter:?}"));
             writeln!(text, "{}: {dialect}, {} columns", printable(&file.name), headers.len())?;
-            file.notes.iter().try_for_each(|note| writeln!(text, "{}", printable(note)))?;
+            file.notes.iter().try_for_each(|note| writeln!(text, "{}", printable(&note.text)))?;
             let mut table = Table::new(3, ["from", "to", "type"]);
             for (column, feed) in
                 rules.mapping_of(headers).iter().flat_map(|mapping| &mapping.feeds)

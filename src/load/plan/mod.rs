@@ -1,6 +1,5 @@
 //! Everything that is settled before a load writes, and the blocks that then do the work.
 
-mod checks;
 mod describe;
 mod finish;
 mod prepare;
@@ -12,6 +11,7 @@ use super::{
 use crate::{
     Block, Composite, Handle, Nothing, Output, Stage, Worker,
     db::{Target, blocking},
+    mapping::Header,
     read::{Files, Part},
     record::LoadedFile,
 };
@@ -36,7 +36,7 @@ use tokio_util::sync::CancellationToken;
 /// ```
 pub struct Plan {
     pub(super) job: Arc<Job>,
-    headers: Vec<checks::Header>,
+    headers: Vec<Header>,
     /// The entries of skipped files that have moved, in the order of their partitions.
     refreshed: Arc<Entries>,
     copies: Arc<[LoadedFile]>,
@@ -51,7 +51,7 @@ impl Plan {
     ///
     /// If the options, files and tables do not fit each other, or cannot be read.
     pub async fn new(files: Files, target: Target, options: LoadOptions) -> Result<Self> {
-        let log = Box::new(|text: &str| tracing::info!("{text}"));
+        let log = Box::new(|note: &crate::Problem| tracing::info!("{note}"));
         Self::with_notes(files, target, options, CancellationToken::new(), log).await
     }
 

@@ -3,13 +3,10 @@
 //! The files are read beforehand only where something depends on all of their rows: a new table's
 //! types, the partitions, JSON's keys, or whether a file is one that the record knows.
 
-use super::{
-    Plan,
-    checks::{check_fit, distinct_headers, refuse_to_overwrite_input, without_database},
-};
+use super::Plan;
 use crate::{
     Remedy,
-    db::{Column, Connection, Pool, TableName, Target, blocking},
+    db::{Address, Column, Connection, Pool, TableName, Target, blocking},
     load::{
         Doubt, LoadOptions, Mode, UnclearFile,
         error::plain,
@@ -18,15 +15,14 @@ use crate::{
         report::{Listener, Report},
         tables::{Tables, not_created},
     },
-    mapping::{Depth, Partition, Rules, Survey, Surveyor, infer_columns},
-    read::{Files, Origin, base_name},
+    mapping::{Partition, Rules, Survey, Surveyor, infer_columns},
+    read::{Files, base_name},
     record::LoadedFile,
 };
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
     num::NonZeroU64,
-    path::Path,
     sync::Arc,
 };
 use tokio_util::sync::CancellationToken;
@@ -72,10 +68,9 @@ impl Plan {
         let mut tables = Tables::new(&target, table_name(&files, &target, &options)?, &options)?;
         let own_options = options.clone();
         let (mut files, mut tables, mut entries, lock, report) = blocking(move || {
-            let files = without_database(files.spooled()?, &tables.database);
-            refuse_to_overwrite_input(&files, &own_options)?;
+            let files = inputs(files.spooled()?, &tables.address.database, &own_options)?;
             let lock = (!own_options.dry_run).then(|| take_lock(&tables, &report)).transpose()?;
-            let entries = tables.discover(own_options.partition_by.is_some())?;
+            let entries = tables.discover()?;
             Ok((files, tables, entries, lock, report))
         })
         .await?;
@@ -110,41 +105,13 @@ impl Plan {
         let mut work = work_for((files, entries), (&options, again), &report, &cancel).await?;
 
         let files = work.files.clone();
-        let (mut headers, files, report) =
-            blocking(move || Ok((distinct_headers(&files, &report)?, files, report))).await?;
+        let surveyor = Surveyor { files, options: mapping, evidence: tables.evidence(), cancel };
         let wants_types = tables.example().is_none() && tables.ddl.is_none();
-        let has_json =
-            options.step.is_none() && headers.iter().any(|(_, file)| file.delimiter().is_none());
-        let surveyor = Surveyor {
-            files: files.clone(),
-            options: mapping.clone(),
-            evidence: tables.evidence(),
-            cancel,
-        };
-        let own_options = mapping.clone();
-        let focus = move |name: &str| {
-            if wants_types && own_options.column_name(name).is_some() {
-                Depth::Type
-            } else {
-                Depth::Skip
-            }
-        };
-        let mut survey = Survey::default();
-        if wants_types || has_json || options.partition_by.is_some() {
-            survey = surveyor.survey(Arc::new(focus)).await?;
-        }
-        let json_keys: Arc<[String]> = survey.json_keys.values().cloned().collect();
-        for (header, _) in headers
-            .iter_mut()
-            .filter(|(_, file)| file.delimiter().is_none() || options.step.is_some())
-        {
-            *header = json_keys.clone();
-        }
-        headers.retain(|(header, _)| !header.is_empty());
+        let look = surveyor.look(wants_types, |note| report.note(note)).await?;
 
         blocking(move || {
             if options.partition_by.is_some() {
-                assign_partitions(&mut work, &survey, &tables);
+                assign_partitions(&mut work, &look.survey, &tables);
             }
             if options.mode == Mode::Append && !options.again {
                 refuse_other_partitions(&work, &foreign)?;
@@ -161,16 +128,25 @@ impl Plan {
             ) {
                 (Some(schema), ..) | (_, None, Some(schema)) => schema.columns.clone(),
                 (_, Some(partition), _) => columns_from_ddl(&tables, partition, options.dry_run)?,
-                _ => infer_columns(&survey, &surveyor, tables.server(), |text| report.note(text))?,
+                _ => infer_columns(&look.survey, &surveyor, tables.server(), |text| {
+                    report.note(text)
+                })?,
             };
-            let mut rules = Rules::new(columns, mapping, files.options.clone(), target.server)?;
-            rules.json_keys = has_json.then_some(json_keys);
-            rules.learn_spellings_from(survey, surveyor, &headers);
-            check_fit(&rules, &headers, &tables, &partitions)?;
+            let (files, headers) = (work.files.clone(), look.headers.clone());
+            let rules = Rules::for_files(columns, look, surveyor, target.server)?;
+            if !(partitions.is_empty() && rules.columns.is_empty()) {
+                rules.check_headers(&headers)?;
+            }
+            for partition in &partitions {
+                let mut schema = tables.found[partition].schema.iter();
+                schema
+                    .try_for_each(|it| rules.check(it))
+                    .with_context(|| tables.describe(partition))?;
+            }
             if let Some(column) =
                 rules.file_name_column().filter(|_| options.mode == Mode::ReplaceFiles)
             {
-                find_rows_to_replace(&mut work, &tables, column)?;
+                find_rows_to_replace(&mut work, &tables, column, &options)?;
             }
             work.refreshed.sort_by(|(one, _), (other, _)| one.cmp(other));
             let job =
@@ -187,17 +163,28 @@ impl Plan {
     }
 }
 
+/// A SQLite file may lie in the very folder that is loaded into it. The rejects file may not.
+fn inputs(files: Files, database: &str, options: &LoadOptions) -> Result<Files> {
+    ensure!(
+        files.without(&options.rejects).origins().len() == files.origins().len(),
+        Remedy::OtherRejects.helps("the rejects file is among the files to load")
+    );
+    let others =
+        files.without(["", "-wal", "-shm", "-journal"].map(|it| format!("{database}{it}")));
+    Ok(if others.origins().is_empty() { files } else { others })
+}
+
 fn take_lock(tables: &Tables, report: &Report) -> Result<Box<dyn Send + Sync>> {
     let (server, on_wait) = (tables.server(), || {
         report.note("waiting for another load into the same place".to_owned())
     });
     let lock = |table: &str| {
-        Pool::retrying(|| server.lock(&tables.database, table, &on_wait))
-            .with_context(|| server.describe(&tables.database))
+        Pool::retrying(|| server.lock(&tables.address.database, table, &on_wait))
+            .with_context(|| server.describe(&tables.address.database))
     };
     // Where there is one writer, a long transaction would outlast the patience of any other load.
     let of_the_database = server.traits().has_one_writer.then(|| lock("")).transpose()?;
-    Ok(Box::new((of_the_database, lock(&tables.table.to_string())?)))
+    Ok(Box::new((of_the_database, lock(&tables.address.table.to_string())?)))
 }
 
 /// Gives each file the partitions that its rows are for, and those that have some already.
@@ -245,7 +232,7 @@ fn refuse_other_partitions(work: &Work, foreign: &Entries) -> Result<()> {
 
 /// Runs the DDL for a partition, to see what it makes, and takes it back.
 fn columns_from_ddl(tables: &Tables, partition: &str, is_dry_run: bool) -> Result<Vec<Column>> {
-    let (database, table) = tables.address(partition);
+    let Address { database, table } = tables.address.of(partition);
     let try_out = |connection: &mut dyn Connection| {
         connection.begin()?;
         let created =
@@ -265,17 +252,7 @@ fn table_name(files: &Files, target: &Target, options: &LoadOptions) -> Result<T
     if let Some(name) = &options.table {
         return Ok(target.server.parse_table_name(name));
     }
-    let name = match files.origins() {
-        [Origin::Path(path)] if path.is_dir() => {
-            std::fs::canonicalize(path)?.file_name().unwrap_or_default().to_owned()
-        }
-        [only @ (Origin::Path(_) | Origin::Memory(..))] if !only.is_stream() => {
-            Path::new(base_name(&only.name()).trim_end_matches(".gz"))
-                .file_stem()
-                .unwrap_or_default()
-                .to_owned()
-        }
-        _ => bail!(Remedy::Table.helps("there is no one file or folder to name the table after")),
-    };
-    Ok(TableName { schema: None, name: target.server.traits().shortened(&name.to_string_lossy()) })
+    let nameless = Remedy::Table.helps("there is no one file or folder to name the table after");
+    let name = target.server.traits().shortened(&files.stem()?.ok_or(nameless)?);
+    Ok(TableName { schema: None, name })
 }

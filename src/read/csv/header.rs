@@ -195,14 +195,14 @@ pub(in crate::read) fn sniff(
         .collect();
     let is_number = |name: &String| WrittenNumber::parse(name).is_some();
     if !options.no_header && options.header_names.is_empty() && file.columns.iter().all(is_number) {
-        let hint = "the first row is all numbers, and was taken for the header (--no-header reads it as data)";
-        file.notes.push(hint.to_owned());
+        let doubt = "the first row is all numbers, and was taken for the header";
+        file.notes.push(Remedy::NoHeader.helps(doubt));
     }
     if sample.titles > 0 {
         let line = count_lines(&head[..start + header.span.start]) + 1;
-        file.notes.push(format!(
-            "the table starts at line {line}, and what is above it was skipped as a title (--skip 0 reads it)"
-        ));
+        file.notes.push(Remedy::SkipNothing.helps(format!(
+            "the table starts at line {line}, and what is above it was skipped as a title"
+        )));
     }
     file.header = (!options.no_header).then(|| text[header.span.clone()].to_owned());
     Ok(Sniffed::Found(
@@ -258,7 +258,7 @@ fn after_lines(text: &[u8], count: u64) -> Option<usize> {
 fn column_names(
     header: &[Cow<'_, str>],
     options: &ReadOptions,
-    notes: &mut Vec<String>,
+    notes: &mut Vec<Problem>,
 ) -> Result<Vec<String>, Problem> {
     if header.len() > MOST_COLUMNS {
         return Err(format!("there are more than {MOST_COLUMNS} columns").into());
@@ -297,7 +297,9 @@ fn column_names(
     if !renamed.is_empty() && !options.no_header {
         let more = renamed.drain(renamed.len().min(5)..).count();
         let more = if more > 0 { format!(", and {more} more") } else { String::new() };
-        notes.push(format!("blank or repeated headers were renamed: {}{more}", renamed.join(", ")));
+        notes.push(
+            format!("blank or repeated headers were renamed: {}{more}", renamed.join(", ")).into(),
+        );
     }
     Ok(names)
 }

@@ -72,7 +72,7 @@ impl<S: Service> Fetcher<S> {
         };
         let Err(error) = fetched else { return Ok(Some(account)) };
         match error.downcast_ref() {
-            None => Ok(Some(account.given_up(format!("{error:#}")))),
+            None => Ok(Some(account.failed_by(&error))),
             Some(Fault::Fatal) => {
                 self.stop_for(error);
                 Ok(None)

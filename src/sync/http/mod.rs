@@ -95,7 +95,7 @@ impl Http {
 
     async fn body_of(&self, mut response: Response) -> Result<Vec<u8>> {
         let too_large =
-            || format!("a reply has more than {} bytes: see --max-size", self.most_bytes);
+            || Remedy::MaxSize.helps(format!("a reply has more than {} bytes", self.most_bytes));
         ensure!(
             response.content_length().is_none_or(|length| length <= self.most_bytes as u64),
             too_large()

@@ -1,6 +1,9 @@
 //! Finding the records in a reply, with every number as it was written.
 
-use crate::sync::{Fault, Page};
+use crate::{
+    Remedy,
+    sync::{Fault, Page},
+};
 use anyhow::{Context, Result, anyhow};
 use serde_json::value::RawValue;
 use std::collections::HashMap;
@@ -18,11 +21,11 @@ pub(super) fn page_in(body: &[u8], pointer: &[String]) -> Result<Page> {
         .map_err(|error| anyhow!("the reply is not JSON: {error}").context(Fault::Passing))?;
     for step in pointer {
         value = child(value, step)
-            .with_context(|| format!("the reply has no {step:?}, which --records names"))?;
+            .with_context(|| Remedy::Records.helps(format!("the reply has no {step:?}")))?;
     }
     let records = serde_json::from_str(value.get()).map_err(|_| match pointer {
-        [] => anyhow!("the reply is not an array: say where it has one with --records"),
-        _ => anyhow!("what --records names in the reply is not an array"),
+        [] => Remedy::Records.helps("the reply is not an array"),
+        _ => Remedy::Records.helps(format!("{:?} in the reply is not an array", pointer.join("/"))),
     })?;
     Page::of_json(records)
 }

@@ -12,7 +12,7 @@ use self::table::Table;
 use super::{Notes, Summary, SyncOptions, account::Account, locked, roster::Roster};
 use crate::{
     Remedy,
-    db::{Among, Connection, PARTITION, Pool, Server, TableName, Target, is_reserved},
+    db::{Address, Among, Connection, PARTITION, Pool, Server, TableName, Target},
     record::{Record, Run, Scope, new_owner},
 };
 use anyhow::{Context, Result, ensure};
@@ -50,15 +50,8 @@ impl Store {
         options: SyncOptions,
         notes: Notes,
     ) -> Result<Self> {
-        let table = target.server.parse_table_name(&options.table);
-        let has_a_length =
-            (1..=target.server.traits().longest_name.min(128)).contains(&table.name.len());
-        ensure!(
-            has_a_length && !is_reserved(&table.name),
-            "a table cannot be called {:?}",
-            table.name
-        );
-        ensure!(!target.database.contains(PARTITION), "a sync has no {PARTITION}");
+        let address = Address::new(target, target.server.parse_table_name(&options.table))?;
+        ensure!(!address.is_partitioned(), "a sync has no {PARTITION}");
         let summary = Summary { listed: roster.count_listed()?, ..Summary::default() };
         ensure!(
             summary.listed > 0 || !options.prune,
@@ -69,8 +62,8 @@ impl Store {
         }
         Ok(Self {
             pool: Pool::new(target.server.clone(), 2),
-            database: target.database.clone(),
-            table,
+            database: address.database,
+            table: address.table,
             recorded_as: OnceLock::new(),
             owner: Mutex::new(new_owner()),
             summary: Mutex::new(summary),
@@ -212,6 +205,11 @@ impl Store {
             summary.tried += 1;
             summary.saved += u64::from(account.problem.is_none());
             summary.rows += account.pages().rows;
+            for remedy in account.problem.iter().flat_map(|problem| &problem.remedies) {
+                if !summary.remedies.contains(remedy) {
+                    summary.remedies.push(*remedy);
+                }
+            }
         }
     }
 

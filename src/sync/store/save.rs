@@ -2,7 +2,7 @@
 
 use super::{Store, table::Table};
 use crate::{
-    Emitter, Nothing, Worker,
+    Emitter, Nothing, Problem, Remedy, Worker,
     db::{Connection, Pool, RowRefused, WouldCascade},
     mapping::Unfit,
     read::{name_key, quotation, with_json},
@@ -58,7 +58,7 @@ impl Saver {
         };
         match accounts {
             [account] if account.problem.is_none() => {
-                self.save(&[account.clone().given_up(format!("{error:#}"))])
+                self.save(&[account.clone().failed_by(&error)])
             }
             [] | [_] => Err(error),
             _ => accounts.chunks(accounts.len().div_ceil(2)).try_for_each(|half| self.save(half)),
@@ -118,7 +118,7 @@ impl Saver {
     }
 
     fn entry<'a>(&self, account: &'a Account) -> Tried<'a> {
-        let problem = account.problem.as_deref().map(|problem| {
+        let problem = account.problem.as_ref().map(|Problem { text: problem, .. }| {
             let problem =
                 problem[..problem.floor_char_boundary(LONGEST_PROBLEM)].split('\0').next();
             problem.filter(|problem| !problem.trim().is_empty()).unwrap_or("no reason was given")
@@ -142,11 +142,11 @@ fn check_own_ids(json: &str, id_column: &str) -> Result<()> {
             )
         })
     });
-    match stray.map_err(|error| Unfit(error.to_string()))?.value {
-        Some(id) => bail!(Unfit(format!(
-            "a record has its own {id_column:?}, which is {:?}: name another column with --id-column",
-            quotation(&id)
-        ))),
+    match stray.map_err(|error| Unfit(error.to_string().into()))?.value {
+        Some(id) => {
+            let text = format!("a record has its own {id_column:?}, which is {:?}", quotation(&id));
+            bail!(Unfit(Remedy::IdColumn.helps(text)))
+        }
         None => Ok(()),
     }
 }

@@ -56,7 +56,7 @@ impl Table {
             fits,
             Unfit(format!(
                 "its id does not fit the column {name:?}, which is {declared}, exactly as it is written"
-            ))
+            ).into())
         );
         Ok(())
     }
@@ -119,11 +119,11 @@ impl Store {
             .iter()
             .find(|column| column.name.trim().is_empty() || column.name.contains('\0'))
         {
-            return Err(Unfit(format!("the key {name:?} cannot be a column's name")).into());
+            return Err(Unfit(format!("the key {name:?} cannot be a column's name").into()).into());
         }
         ensure!(
             columns.is_empty() || known.len() + columns.len() <= MOST_COLUMNS,
-            Unfit(format!("its keys would give the table more than {MOST_COLUMNS} columns"))
+            Unfit(format!("its keys would give the table more than {MOST_COLUMNS} columns").into())
         );
         Ok(columns)
     }
@@ -157,7 +157,7 @@ impl Store {
                 width(self.find_table(connection)?.as_ref()) == width(table.as_ref());
             ensure!(
                 !(is_unchanged && error.is::<NameTaken>()),
-                Unfit(error.root_cause().to_string())
+                Unfit(error.root_cause().to_string().into())
             );
             return Err(lost_race(error));
         }

@@ -122,6 +122,21 @@ fn a_correction_may_be_compressed_and_must_have_a_good_row(db: Database) {
     db.has_once_each("t", 4);
 }
 
+#[test]
+fn a_correction_does_not_double_a_row_that_was_mended_among_the_rejects() {
+    let (db, correct) = (Database::sqlite(), format!("a.csv {BY_FILE} --rejects bad.csv"));
+    db.sql("CREATE TABLE t (id integer, source text)");
+    db.write("a.csv", "id\n1\ntwo\n");
+    assert_eq!(db.load(&correct).code, Some(3));
+    db.write("bad.csv", "id\n2\n");
+    db.load("bad.csv --table t --file-name-column source").ok();
+    db.write("a.csv", "id\n1\n2\n3\n");
+    db.load(&correct).fails_with(&["mended rows from bad.csv", "nothing was committed"]);
+    db.sql("DELETE FROM t WHERE source = 'bad.csv'");
+    db.load(&correct).ok();
+    db.has_once_each("t", 3);
+}
+
 conformance!(
     in_an_upsert_the_last_row_wins,
     an_upsert_needs_a_unique_key,

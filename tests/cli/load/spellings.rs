@@ -61,6 +61,40 @@ fn sqlite_has_one_spelling_and_keeps_an_offset_outside_a_key() {
     assert_eq!(db.sql("SELECT * FROM t"), stored);
 }
 
+#[test]
+fn sqlite_finds_a_key_in_any_stored_spelling() {
+    let db = Database::sqlite();
+    db.sql("CREATE TABLE t (boat TEXT, at DATETIME, v INTEGER, UNIQUE (boat, at))");
+    db.sql("INSERT INTO t VALUES ('Tern', '2024-01-15T11:00+01:00', 1)");
+    db.write("a.csv", "boat,at,v\nWren,2024-01-15 10:00,2\nTern,2024-01-15 10:00,3\n");
+    db.load("a.csv --table t").fails_with(&["line 3", "UNIQUE"]);
+    db.load("a.csv --table t --mode upsert --key boat,at").ok();
+    assert_eq!(
+        db.sql("SELECT * FROM t"),
+        "Tern|2024-01-15T11:00+01:00|3\nWren|2024-01-15 10:00:00|2"
+    );
+}
+
+#[test]
+fn files_of_opposite_date_orders_share_no_rejects_file() {
+    let db = Database::sqlite();
+    db.sql(TABLE);
+    db.write("a.csv", "id,day\nx,25/03/2023\n");
+    db.write("b.csv", "id,day\ny,03/04/2023\n1,03/25/2023\n");
+    for file in ["a.csv", "b.csv"] {
+        assert_eq!(
+            db.load(&format!("{file} --table t --batch-size 1 --rejects bad.csv")).code,
+            Some(3)
+        );
+    }
+    assert_eq!(db.read("bad.csv"), "id,day\nx,25/03/2023\n");
+    let names = std::fs::read_dir(db.path(""))
+        .unwrap()
+        .map(|file| file.unwrap().file_name().into_string().unwrap());
+    let own = names.filter(|name| name.starts_with("bad.")).max_by_key(String::len).unwrap();
+    assert_eq!(db.read(&own), "id,day\ny,03/04/2023\n");
+}
+
 conformance!(
     what_one_file_has_shown_settles_a_later_one,
     each_file_is_read_by_its_own_evidence,
