@@ -2,141 +2,47 @@
 
 mod connection;
 mod copy;
+mod hosts;
+mod login;
+mod password_file;
+mod session;
+mod settings;
 mod tls;
 mod types;
+mod verifier;
 
-use self::{
-    connection::{Client, classify},
-    tls::Verification,
-};
-use super::{
-    Column, Connection, Encoded, NewColumn, PARTITION, Server, TableName, Traits, Transient, quote,
-};
+pub(super) use self::settings::{is_keyword_string, is_url};
+
+use self::{connection::Client, login::Login};
+use super::{Column, Connection, Encoded, NewColumn, PARTITION, Server, TableName, Traits, quote};
 use crate::columns::Batch;
 use anyhow::{Context, Result, anyhow, bail};
-use std::{
-    sync::{
-        Mutex, OnceLock,
-        atomic::{AtomicBool, Ordering::Relaxed},
-    },
-    time::Duration,
-};
-use tokio::runtime::Handle;
-use tokio_postgres::{
-    Config,
-    config::{Host, SslMode},
-    error::SqlState,
-};
-use tokio_postgres_rustls::MakeRustlsConnect;
+use std::{sync::Mutex, time::Duration};
 
 /// The database to be in while creating another.
 const MAINTENANCE: &str = "postgres";
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 
 const BETWEEN_LOCK_ATTEMPTS: Duration = Duration::from_millis(100);
 /// If a second connection is not served in this time, the lock has the only one, and is given up.
 const POOL_PATIENCE: Duration = Duration::from_secs(2);
 
 pub(super) struct Postgres {
-    config: Config,
-    verification: Verification,
-    tls: OnceLock<MakeRustlsConnect>,
-    /// A server that has never answered is more likely mistyped than down, so that is not retried.
-    has_answered: AtomicBool,
+    login: Login,
 }
 
 impl Postgres {
-    /// The server and the database that a URL names. No error repeats any part of the URL.
-    pub fn from_url(url: &str) -> Result<(Self, String)> {
-        let after_credentials = url.rfind('@').unwrap_or(0);
-        let (address, query) = url.split_at(
-            url[after_credentials..].find('?').map_or(url.len(), |mark| after_credentials + mark),
-        );
-        let (ours, others): (Vec<_>, Vec<_>) = query
-            .trim_start_matches('?')
-            .split('&')
-            .filter(|pair| !pair.is_empty())
-            .partition(|pair| pair.starts_with("sslmode=") || pair.starts_with("sslrootcert="));
-        let setting = |key: &str, variable| {
-            let given = ours.iter().find_map(|pair| pair.strip_prefix(key)?.strip_prefix('='));
-            given
-                .map(|value| {
-                    percent_encoding::percent_decode_str(value).decode_utf8_lossy().into_owned()
-                })
-                .or_else(|| std::env::var(variable).ok())
-        };
-        let (_, address) = address.split_once("://").unwrap_or_default();
-        // With a second `@`, the end of a password would be taken for the host, and printed.
-        let (credentials, place) =
-            address.rsplit_once('@').map_or((String::new(), address), |(credentials, place)| {
-                (credentials.replace('@', "%40") + "@", place)
-            });
-        let unreadable = "the PostgreSQL URL cannot be read: expected postgres://user:password@host:port/database, with known options and special characters percent-encoded";
-        let mut config: Config = format!("postgres://{credentials}{place}?{}", others.join("&"))
-            .parse()
-            .map_err(|_| anyhow!(unreadable))?;
-
-        let (mode, verification) = match (
-            setting("sslmode", "PGSSLMODE").as_deref(),
-            setting("sslrootcert", "PGSSLROOTCERT"),
-        ) {
-            (Some("disable"), _) => (SslMode::Disable, Verification::None),
-            (None | Some("allow" | "prefer"), None) => (SslMode::Prefer, Verification::None),
-            (Some("require"), None) => (SslMode::Require, Verification::None),
-            (None | Some("allow" | "prefer" | "require" | "verify-ca" | "verify-full"), root) => (
-                SslMode::Require,
-                Verification::Against(root.filter(|root| root != "system").map(Into::into)),
-            ),
-            _ => bail!("sslmode must be disable, prefer, require, verify-ca or verify-full"),
-        };
-        config.ssl_mode(mode);
-        if config.get_hosts().is_empty() && config.get_hostaddrs().is_empty() {
-            config.host("localhost");
-        }
-        if let Some(password) =
-            std::env::var_os("PGPASSWORD").filter(|_| config.get_password().is_none())
-        {
-            config.password(password.as_encoded_bytes());
-        }
-        if config.get_connect_timeout().is_none() {
-            config.connect_timeout(CONNECT_TIMEOUT);
-        }
-        if config.get_application_name().is_none() {
-            config.application_name("millpond");
-        }
-        let database = config
-            .get_dbname()
-            .or(config.get_user())
-            .context("the PostgreSQL URL names no database")?
-            .to_owned();
-        Ok((
-            Self { config, verification, tls: OnceLock::new(), has_answered: false.into() },
-            database,
-        ))
+    /// The server and the database that a URL or a keyword string names.
+    pub fn from_target(target: &str) -> Result<(Self, String)> {
+        let login = Login::new(target)?;
+        let database = login.database().to_owned();
+        Ok((Self { login }, database))
     }
 
     fn client(&self, database: &str) -> Result<Option<Client>> {
         if database.len() > self.traits().longest_name {
             bail!("a database's name can have at most {} bytes", self.traits().longest_name);
         }
-        let tls = match self.tls.get() {
-            Some(tls) => tls,
-            None => tls::connector(&self.verification).map(|tls| self.tls.get_or_init(|| tls))?,
-        };
-        let runtime = Handle::current();
-        match runtime.block_on(self.config.clone().dbname(database).connect(tls.clone())) {
-            Ok((client, connection)) => {
-                self.has_answered.store(true, Relaxed);
-                runtime.spawn(connection);
-                Ok(Some(Client::new(client, runtime)))
-            }
-            Err(error) if error.code() == Some(&SqlState::INVALID_CATALOG_NAME) => Ok(None),
-            Err(error) if error.code().is_none() && !self.has_answered.load(Relaxed) => {
-                Err(error.into())
-            }
-            Err(error) if error.code().is_none() => Err(anyhow!(error).context(Transient)),
-            Err(error) => Err(classify(error)),
-        }
+        self.login.open(database)
     }
 
     fn maintenance(&self) -> Result<Client> {
@@ -159,12 +65,7 @@ impl Server for Postgres {
     }
 
     fn describe(&self, database: &str) -> String {
-        let host = match self.config.get_hosts().first() {
-            Some(Host::Tcp(host)) => host.as_str(),
-            _ => "",
-        };
-        let port = self.config.get_ports().first().map_or_default(|port| format!(":{port}"));
-        format!("postgres://{host}{port}/{database}")
+        self.login.describe(database)
     }
 
     fn connect(&self, database: &str) -> Result<Option<Box<dyn Connection>>> {

@@ -1,12 +1,22 @@
+mod file;
+
 #[cfg(feature = "sql-server")]
 use super::sql_server::{SqlServer, is_connection_string};
-use super::{Server, postgres::Postgres, sqlite::Sqlite};
+use super::{
+    Server,
+    postgres::{Postgres, is_keyword_string, is_url},
+    sqlite::Sqlite,
+};
 use crate::Remedy;
 use anyhow::{Result, ensure};
 use std::{fmt, str::FromStr, sync::Arc};
 
-/// Where rows go: a SQLite file's path, a `postgres://` URL, or an ADO.NET connection string for SQL
-/// Server. `{partition}` may stand in the path or in the database's name. It never prints a password.
+/// Where rows go: a SQLite file's path, a `postgres://` URL or libpq keyword string, or an ADO.NET
+/// connection string for SQL Server. `{partition}` may stand in the path or in the database's name. It
+/// never prints a password.
+///
+/// A PostgreSQL target takes what it leaves out from the `PG*` variables and the service file, as they
+/// are when it is read.
 #[derive(Clone)]
 pub struct Target {
     pub(crate) server: Arc<dyn Server>,
@@ -48,9 +58,8 @@ impl Target {
     ///
     /// If it cannot be read, or the options are not for its kind of database.
     pub fn with_options(text: &str, options: TargetOptions) -> Result<Self> {
-        let scheme = text.split_once("://").map(|(scheme, _)| scheme.trim().to_ascii_lowercase());
         #[cfg(feature = "sql-server")]
-        if scheme.as_ref().is_none_or(|scheme| scheme.contains('=')) && is_connection_string(text) {
+        if is_for_sql_server(text) {
             let (server, database) = SqlServer::from_connection_string(text, options)?;
             return Ok(Self::new(server, database));
         }
@@ -59,28 +68,34 @@ impl Target {
             !options.table_lock,
             Remedy::NoTableLock.helps("a table lock is only for SQL Server")
         );
-        if let Some("postgres" | "postgresql") = scheme.as_deref() {
-            let (server, database) = Postgres::from_url(text.trim())?;
+        if is_url(text) || (is_keyword_string(text) && !file::is_in_keyed_folder(text)) {
+            let (server, database) = Postgres::from_target(text)?;
             return Ok(Self::new(server, database));
         }
-        // Neither may become the name of a file, least of all with a password in it.
-        let lowercase = text.to_ascii_lowercase();
-        let has_settings =
-            ["password=", "pwd=", "server=", "source=", "dbname=", "database=", "catalog="]
-                .iter()
-                .any(|key| lowercase.contains(key));
-        ensure!(
-            scheme.is_none() && !has_settings && !text.is_empty(),
-            "the target must be a SQLite file's path, a postgres:// URL, or {}",
-            if cfg!(feature = "sql-server") {
-                "a connection string with Server="
-            } else {
-                "with the feature sql-server a connection string"
-            }
-        );
-        ensure!(text != ":memory:", "a database in memory would be gone at the end: name a file");
+        file::check(text)?;
         Ok(Self::new(Sqlite, text))
     }
+
+    /// Whether some text looks like a target, or a piece of one, that could have a password in it.
+    /// Such text is best kept out of messages.
+    pub fn may_hold_password(text: &str) -> bool {
+        let squeezed = text.to_ascii_lowercase().replace(char::is_whitespace, "");
+        // A whole path may have anything in its folders' names, and begins with a drive on Windows.
+        let is_login = !file::is_anchored(text)
+            && text.split_once(':').is_some_and(|(_, rest)| rest.contains('@'));
+        is_login || ["://", "password=", "pwd="].iter().any(|mark| squeezed.contains(mark))
+    }
+}
+
+/// A password in a URL or a keyword string may have `;server=` in it.
+#[cfg(feature = "sql-server")]
+fn is_for_sql_server(text: &str) -> bool {
+    let mut pieces = text.split('=');
+    let (key, value) = (pieces.next().unwrap_or_default(), pieces.next().unwrap_or_default());
+    let ends_in_space = value.contains(char::is_whitespace) && !value.contains(';');
+    is_connection_string(text)
+        && !key.contains("://")
+        && !(is_keyword_string(text) && ends_in_space)
 }
 
 impl FromStr for Target {
