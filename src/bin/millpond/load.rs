@@ -34,7 +34,7 @@ pub struct Arguments {
     #[arg(required = true, value_name = "FILE")]
     paths: Vec<PathBuf>,
 
-    /// A SQLite file, a postgres:// URL or a SQL Server connection string. It may have {partition} in it
+    /// A SQLite file, a PostgreSQL URL or keyword string, or a SQL Server connection string. It may have {partition} in it
     // Taken as text, since clap would repeat a value that it cannot parse, password and all.
     #[arg(long, env = "MILLPOND_TO", hide_env_values = true, value_name = "TARGET")]
     to: String,

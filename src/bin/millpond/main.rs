@@ -7,6 +7,7 @@ mod config;
 mod demo;
 mod load;
 mod progress;
+mod secrets;
 mod sync;
 mod terminal;
 
@@ -64,13 +65,17 @@ enum Command {
 
 fn parse_arguments() -> Result<Arguments> {
     let mut command = Arguments::command();
-    let matches = command.get_matches_mut();
+    let matches = command
+        .try_get_matches_from_mut(std::env::args_os())
+        .unwrap_or_else(|error| secrets::exit(error));
     let chosen = matches
         .subcommand()
         .and_then(|(name, given)| Some((command.find_subcommand(name)?, given)));
+    chosen.map_or(Ok(()), |(_, given)| secrets::check_paths(given))?;
     let more =
         chosen.map_or(Ok(Vec::new()), |(command, given)| config::arguments(command, given))?;
-    Ok(Arguments::parse_from(std::env::args_os().chain(more.into_iter().map(OsString::from))))
+    let all = std::env::args_os().chain(more.into_iter().map(OsString::from));
+    Ok(Arguments::try_parse_from(all).unwrap_or_else(|error| secrets::exit(error)))
 }
 
 async fn run() -> Result<ExitCode> {

@@ -41,7 +41,7 @@ pub struct Arguments {
     #[arg(long, value_name = "SQL", conflicts_with = "accounts")]
     accounts_query: Option<String>,
 
-    /// A SQLite file, a postgres:// URL or a SQL Server connection string [env: MILLPOND_TO]
+    /// A SQLite file, a PostgreSQL URL or keyword string, or a SQL Server connection string [env: MILLPOND_TO]
     // The demo must not take it from the environment, so clap does not.
     #[arg(long, value_name = "TARGET")]
     to: Option<String>,
