@@ -4,15 +4,29 @@
 
 use millpond::db::Target;
 
-libfuzzer_sys::fuzz_target!(|text: &str| {
-    _ = text.parse::<Target>();
-    let (before, after) = text.split_at(text.floor_char_boundary(text.len() / 2));
-    if before.contains(['"', '\'']) || !text.is_ascii() {
-        return;
-    }
-    let printed = match format!("Server=host;{before};Password=§;{after}").parse::<Target>() {
+fn check(target: &str) {
+    let printed = match target.parse::<Target>() {
         Ok(target) => format!("{target} {:?}", target.warnings()),
         Err(error) => format!("{error:#}"),
     };
     assert!(!printed.contains('§'), "{printed}");
+}
+
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    _ = text.parse::<Target>();
+    if !text.is_ascii() {
+        return;
+    }
+    let (before, after) = text.split_at(text.len() / 2);
+    if !before.contains(['"', '\'']) {
+        check(&format!("Server=host;{before};Password=§;{after}"));
+    }
+    // With a keyword and an `=` in it, a password may be a well-formed run of settings.
+    if !text.contains('=') {
+        let password = format!("§{before}§{after}§");
+        check(&format!("postgres://user:{password}@host/database"));
+        check(&format!("postgres://host?password={password}"));
+        check(&format!("host=host password={password}"));
+        check(&format!("user:{password}@host/database"));
+    }
 });

@@ -59,6 +59,17 @@ impl Folder {
         command
     }
 
+    /// Keeps a command from the `PG*` variables and the home folder of whoever runs the tests.
+    pub fn isolate(&self, command: &mut Command) {
+        let names = std::env::vars_os().map(|(name, _)| name);
+        for name in names.filter(|name| name.as_encoded_bytes().starts_with(b"PG")) {
+            command.env_remove(name);
+        }
+        command.env("HOME", self.0.path()).env("PGSYSCONFDIR", self.path("etc"));
+        // A target that is misread must not reach a server at the default address.
+        command.env("PGHOST", self.path("nowhere")).current_dir(self.0.path());
+    }
+
     pub fn run(&self, arguments: &[&str]) -> Run {
         self.command(arguments).output().unwrap().into()
     }

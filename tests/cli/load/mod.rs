@@ -26,6 +26,7 @@ macro_rules! conformance {
 }
 
 mod bad_rows;
+mod connections;
 pub mod database;
 mod exactly_once;
 mod history;
@@ -38,6 +39,7 @@ mod postgres;
 mod spellings;
 mod sql_server;
 mod sqlite;
+mod targets;
 mod tds_client;
 
 /// A file with the columns `id`, `day` and `label`, whose days fall in three months.
