@@ -58,9 +58,12 @@ impl Tables {
             address.is_partitioned() == options.partition_by.is_some(),
             Remedy::PartitionBy.helps(format!("a column to partition by goes together with {PARTITION} in the target or the table's name"))
         );
-
-        let read =
-            |path| std::fs::read_to_string(path).with_context(|| format!("cannot read {path:?}"));
+        let read = |path| {
+            let bytes = std::fs::read(path).with_context(|| format!("cannot read {path:?}"))?;
+            let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+            ensure!(!is_malformed, "{path:?} must be UTF-8, or UTF-16 with a byte order mark");
+            Ok(text.into_owned())
+        };
         let most_open = (options.memory() / MEMORY_PER_DATABASE).clamp(1, MOST_OPEN);
         Ok(Self {
             pool: Arc::new(Pool::new(target.server.clone(), most_open.max(options.writers() + 1))),

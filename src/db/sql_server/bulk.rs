@@ -1,8 +1,10 @@
 //! One `INSERT BULK`.
 
 use super::{
-    connection::{Client, classify},
+    client::Client,
+    errors::{classify, cut_short},
     login::within,
+    long_values,
     wire::Wire,
 };
 use crate::db::{Insert, TargetOptions, Value};
@@ -17,23 +19,34 @@ pub(super) struct Bulk {
     /// One more than the rows have gets each row's number.
     pub columns: Vec<(String, Wire)>,
     pub options: TargetOptions,
+    /// Whether to send NULL for what [`long_values`] will send.
+    pub leaves_out_long_values: bool,
 }
 
 impl Bulk {
-    pub fn send(&self, client: &mut Client, insert: &Insert<'_>) -> Result<()> {
+    /// Gives the server's count, which is 0 if the session was killed.
+    pub fn send(&self, client: &mut Client, insert: &Insert<'_>) -> Result<u64> {
         let names: Vec<_> = self.columns.iter().map(|(name, _)| name.as_str()).collect();
         // An early return drops the connection, which is the only way out of an unfinished load.
         let mut tds = client.take_tds()?;
         let (runtime, timeout) = (&client.runtime, client.command_timeout);
         let request = tds.bulk_insert_with_options(&self.table, &names, self.flags(), &[]);
-        let mut request = runtime.block_on(request).map_err(classify)?;
+        let mut request = runtime.block_on(request).map_err(|error| match error {
+            Error::Protocol(message) if message.starts_with("expecting column metadata") => {
+                classify(cut_short())
+            }
+            error => classify(error),
+        })?;
 
         let mut ordinal = 0;
         insert.rows.for_each(|encoded| {
             let mut values = encoded.values();
             let mut row = TokenRow::with_capacity(self.columns.len());
             for (_, wire) in &self.columns {
-                row.push(wire.encode(values.next().unwrap_or(Value::Integer(ordinal))));
+                let value = values.next().unwrap_or(Value::Integer(ordinal));
+                let is_left_out =
+                    self.leaves_out_long_values && long_values::length_of(&value).is_some();
+                row.push(wire.encode(if is_left_out { Value::Null } else { value }));
             }
             ordinal += 1;
             // Most rows only go into a buffer, and entering the runtime would cost more than that.
@@ -44,7 +57,8 @@ impl Bulk {
 
         let result = runtime.block_on(within(timeout, request.finalize()));
         client.tds = matches!(result, Ok(_) | Err(Error::Server(_))).then_some(tds);
-        result.map(drop).map_err(classify)
+        // Any counts before the last are those of triggers.
+        Ok(result.map_err(classify)?.rows_affected().last().copied().unwrap_or(0))
     }
 
     /// By default the server skips constraints and turns NULL into a column's default, and tiberius

@@ -12,6 +12,10 @@ use encoding_rs::{Encoding, UTF_8};
 
 const LARGEST_OFFSET_IN_MINUTES: u16 = 14 * 60;
 
+// What the two DOS code pages have besides ASCII. encoding_rs has neither.
+const CODE_PAGE_437: &str = "ÇüéâäàåçêëèïîìÄÅÉæÆôöòûùÿÖÜ¢£¥₧ƒáíóúñÑªº¿⌐¬½¼¡«»░▒▓│┤╡╢╖╕╣║╗╝╜╛┐└┴┬├─┼╞╟╚╔╩╦╠═╬╧╨╤╥╙╘╒╓╫╪┘┌█▄▌▐▀αßΓπΣσµτΦΘΩδ∞φε∩≡±≥≤⌠⌡÷≈°∙·√ⁿ²■\u{a0}";
+const CODE_PAGE_850: &str = "ÇüéâäàåçêëèïîìÄÅÉæÆôöòûùÿÖÜø£Ø×ƒáíóúñÑªº¿®¬½¼¡«»░▒▓│┤ÁÂÀ©╣║╗╝¢¥┐└┴┬├─┼ãÃ╚╔╩╦╠═╬¤ðÐÊËÈıÍÎÏ┘┌█▄¦Ì▀ÓßÔÒõÕµþÞÚÛÙýÝ¯´\u{ad}±‗¾¶§÷¸°¨·¹³²■\u{a0}";
+
 impl SqlType {
     pub fn limit(&self) -> Option<Limit> {
         match self {
@@ -83,7 +87,12 @@ impl SqlType {
 
 /// `None` if the server would turn some character into `?`, or the code page is not known here.
 fn encoded_length(text: &str, code_page: u16) -> Option<usize> {
+    let one_byte_each = |others: &str| {
+        text.chars().all(|it| it.is_ascii() || others.contains(it)).then(|| text.chars().count())
+    };
     let encoding = match code_page {
+        437 => return one_byte_each(CODE_PAGE_437),
+        850 => return one_byte_each(CODE_PAGE_850),
         65001 => UTF_8,
         932 => encoding_rs::SHIFT_JIS,
         936 => encoding_rs::GBK,

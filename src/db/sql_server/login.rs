@@ -1,43 +1,55 @@
 //! From settings to a logged-in client: the token, the socket, TLS and redirects.
 
 use super::{
-    connection::classify,
+    errors::classify,
     settings::{Identity, Settings, Trust},
+    socket::Socket,
 };
 use anyhow::{Context, Result, anyhow, bail};
 use azure_core::credentials::TokenCredential;
 use azure_identity::{ManagedIdentityCredential, ManagedIdentityCredentialOptions, UserAssignedId};
-use socket2::{SockRef, TcpKeepalive};
 use std::{
+    io::ErrorKind,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
     time::Duration,
 };
-use tiberius::{AuthMethod, Config, SqlBrowser, error::Error};
-use tokio::{net::TcpStream, sync::OnceCell};
-use tokio_util::compat::{Compat, TokioAsyncWriteCompatExt};
+use tiberius::{AuthMethod, Config, error::Error};
+use tokio::sync::OnceCell;
 
 const TOKEN_SCOPE: &str = "https://database.windows.net/.default";
 const MOST_REDIRECTS: usize = 4;
 
-/// Commands have no time limit by default, so this is what notices a server that has vanished.
-const KEEPALIVE: Duration = Duration::from_secs(30);
-
-pub(super) type Tds = tiberius::Client<Compat<TcpStream>>;
+pub(super) type Tds = tiberius::Client<Socket>;
 
 pub(super) struct Login {
     pub settings: Settings,
     /// It keeps its token until that is about to expire.
     managed_identity: OnceCell<Arc<ManagedIdentityCredential>>,
     /// A server that has never answered is more likely mistyped than down, so that is not retried.
-    has_answered: AtomicBool,
+    has_answered: Arc<AtomicBool>,
+    has_admitted: AtomicBool,
 }
 
 impl Login {
     pub fn new(settings: Settings) -> Self {
-        Self { settings, managed_identity: OnceCell::new(), has_answered: false.into() }
+        Self {
+            settings,
+            managed_identity: OnceCell::new(),
+            has_answered: Arc::default(),
+            has_admitted: false.into(),
+        }
+    }
+
+    pub fn uses_a_token(&self) -> bool {
+        !matches!(self.settings.identity, Identity::Password { .. })
+    }
+
+    /// Whether the server has let it into any database.
+    pub fn has_been_admitted(&self) -> bool {
+        self.has_admitted.load(Relaxed)
     }
 
     pub fn address(&self) -> String {
@@ -56,22 +68,35 @@ impl Login {
         for _ in 0..=MOST_REDIRECTS {
             let mut config = self.config(database);
             config.authentication(authentication.clone());
-            config.host(if host.contains(':') { format!("[{host}]") } else { host });
             instance.into_iter().for_each(|instance| config.instance_name(instance));
             port.into_iter().for_each(|port| config.port(port));
-            match within(*connect_timeout, log_in(config)).await {
+            match within(*connect_timeout, self.log_in(config, &host)).await {
                 Ok(client) => {
-                    self.has_answered.store(true, Relaxed);
+                    self.has_admitted.store(true, Relaxed);
                     return Ok(client);
                 }
                 Err(Error::Routing { host: other_host, port: other_port }) => {
-                    host = other_host.split('\\').next().unwrap_or_default().to_owned();
-                    (instance, port) = (None, Some(other_port));
+                    (host, instance, port) = (other_host, None, Some(other_port));
                 }
                 Err(error) => return Err(self.explain(error)),
             }
         }
         bail!("the server has redirected the login more than {MOST_REDIRECTS} times")
+    }
+
+    /// After a redirect, `server` may end in `\instance`. That is not to be looked up, but Microsoft
+    /// Fabric wants it back in the login.
+    async fn log_in(&self, mut config: Config, server: &str) -> tiberius::Result<Tds> {
+        let host = server.split('\\').next().unwrap_or_default();
+        config.host(if host.contains(':') { format!("[{host}]") } else { host.to_owned() });
+        let socket = Socket::connect(&config, self.has_answered.clone()).await?;
+        if host != server {
+            config.hostname_in_certificate(
+                self.settings.name_in_certificate.as_deref().unwrap_or(host),
+            );
+            config.host(server);
+        }
+        Tds::connect(config, socket).await
     }
 
     fn explain(&self, error: Error) -> anyhow::Error {
@@ -81,7 +106,11 @@ impl Login {
                     "{message}: name its authority with ServerCertificate=FILE, or its host with HostNameInCertificate, or do without the check by TrustServerCertificate=True"
                 )
             }
-            Error::Io { message, .. } if !self.has_answered.load(Relaxed) => {
+            // A paused serverless database shakes hands, and then holds the login until it is up.
+            Error::Io { kind: ErrorKind::TimedOut, .. } if self.has_answered.load(Relaxed) => {
+                classify(error)
+            }
+            Error::Io { message, .. } if !self.has_been_admitted() => {
                 anyhow!("cannot connect: {message}")
             }
             error => classify(error),
@@ -127,12 +156,6 @@ impl Login {
         let credential = self.managed_identity.get_or_try_init(create).await?;
         Ok(credential.get_token(&[TOKEN_SCOPE], None).await?.token.secret().to_owned())
     }
-}
-
-async fn log_in(config: Config) -> tiberius::Result<Tds> {
-    let socket = TcpStream::connect_named(&config).await?;
-    SockRef::from(&socket).set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE))?;
-    Tds::connect(config, socket.compat_write()).await
 }
 
 pub(super) async fn within<T>(

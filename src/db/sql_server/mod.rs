@@ -2,23 +2,30 @@
 
 mod bulk;
 mod catalog;
+mod client;
 mod connection;
+mod errors;
+mod indexes;
+mod insert;
 mod limits;
 mod login;
+mod long_values;
 mod pairs;
+mod script;
 mod settings;
+mod socket;
 mod staging;
 mod types;
 mod wire;
 
 pub(super) use settings::is_connection_string;
 
-use self::{connection::Client, login::Login, settings::Settings, types::SqlType};
+use self::{client::Client, login::Login, settings::Settings, types::SqlType};
 use super::{
     Column, Connection, NewColumn, PARTITION, Server, TableName, TargetOptions, Traits, Transient,
 };
 use crate::Remedy;
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use std::sync::Mutex;
 
 /// The database to be in while listing or creating others.
@@ -26,6 +33,8 @@ const MASTER: &str = "master";
 
 /// The login cannot open the database, which may be missing, forbidden or on its way up.
 const CANNOT_OPEN_DATABASE: u32 = 4060;
+/// Azure tells a token only this, also if the database is missing or is being scaled.
+const LOGIN_FAILED: u32 = 18456;
 
 const TRAITS: Traits = Traits {
     name: "SQL Server",
@@ -60,10 +69,43 @@ impl SqlServer {
         Client::open(&self.login, database, self.options)
     }
 
+    /// `None` if there is no such database.
+    fn client_if_any(&self, database: &str) -> Result<Option<Client>> {
+        let error = match self.client(database) {
+            Ok(client) => return Ok(Some(client)),
+            Err(error) => error,
+        };
+        let number = errors::number_of(&error);
+        let is_token_refused = number == Some(LOGIN_FAILED) && self.login.uses_a_token();
+        if number == Some(CANNOT_OPEN_DATABASE) || is_token_refused {
+            let is_it = |name: &String| name.to_lowercase() == database.to_lowercase();
+            if self.databases()?.is_some_and(|names| !names.iter().any(is_it)) {
+                return Ok(None);
+            }
+        }
+        Err(if is_token_refused && self.login.has_been_admitted() {
+            error.context(Transient)
+        } else {
+            error
+        })
+    }
+
+    /// Azure lets nobody into `tempdb`, and elsewhere few may create tables there.
+    fn tempdb(&self) -> Result<Client> {
+        let nowhere = "a dry run tries the DDL in tempdb if the database is missing, and this login cannot: create the database first";
+        let mut client = match self.client("tempdb") {
+            Err(error) if errors::is_denial(&error) => bail!(nowhere),
+            opened => opened?,
+        };
+        let any = TableName { schema: None, name: "millpond".to_owned() };
+        ensure!(catalog::rights(&mut client, &any)?.iter().any(|right| right == "CREATE"), nowhere);
+        Ok(client)
+    }
+
     /// `None` if the login may not enter `master`, as is usual for an Azure database's own users.
     fn master(&self) -> Result<Option<Client>> {
         match self.client(MASTER) {
-            Err(error) if connection::is_denial(&error) => Ok(None),
+            Err(error) if errors::is_denial(&error) => Ok(None),
             opened => opened.map(Some),
         }
     }
@@ -88,14 +130,7 @@ impl Server for SqlServer {
     }
 
     fn connect(&self, database: &str) -> Result<Option<Box<dyn Connection>>> {
-        match self.client(database) {
-            Err(error) if connection::number_of(&error) == Some(CANNOT_OPEN_DATABASE) => {
-                let is_it = |name: &String| name.to_lowercase() == database.to_lowercase();
-                let is_missing = self.databases()?.is_some_and(|names| !names.iter().any(is_it));
-                if is_missing { Ok(None) } else { Err(error) }
-            }
-            opened => Ok(Some(Box::new(opened?))),
-        }
+        Ok(self.client_if_any(database)?.map(|client| Box::new(client) as _))
     }
 
     fn check_may_create(&self) -> Result<()> {
@@ -117,7 +152,7 @@ impl Server for SqlServer {
     }
 
     fn scratch(&self) -> Result<Box<dyn Connection>> {
-        Ok(Box::new(self.client("tempdb").context("there is no database to try the DDL in")?))
+        Ok(Box::new(self.tempdb()?))
     }
 
     fn databases_like(&self, _: &str) -> Result<Vec<String>> {

@@ -5,6 +5,31 @@ use super::until_closing;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use std::time::Duration;
 
+const SECRET_KEYS: [&str; 3] = ["password", "pwd", "accesstoken"];
+
+/// ADO.NET's keys that a load has no use for. No other is named, since it may be part of a password.
+const IGNORED_KEYS: [&str; 19] = [
+    "connectionlifetime",
+    "connectionreset",
+    "connectretrycount",
+    "connectretryinterval",
+    "contextconnection",
+    "currentlanguage",
+    "driver",
+    "enlist",
+    "failoverpartner",
+    "ipaddresspreference",
+    "language",
+    "loadbalancetimeout",
+    "maxpoolsize",
+    "minpoolsize",
+    "poolblockingperiod",
+    "provider",
+    "replication",
+    "transactionbinding",
+    "typesystemversion",
+];
+
 pub(super) fn folded(word: &str) -> String {
     word.to_ascii_lowercase()
         .replace(|character: char| character.is_whitespace() || character == '_', "")
@@ -18,8 +43,13 @@ pub(super) struct Pair {
     key: String,
     pub value: String,
     position: usize,
-    /// A password with an unquoted `;` runs on into what looks like the next keys.
-    follows_secret: bool,
+    is_quoted: bool,
+}
+
+impl Pair {
+    fn is_secret(&self) -> bool {
+        SECRET_KEYS.contains(&self.key.as_str())
+    }
 }
 
 impl Pairs {
@@ -31,11 +61,12 @@ impl Pairs {
                 character == ';' || character.is_whitespace()
             });
             if text.is_empty() {
-                return Ok(Self(pairs));
+                return Self(pairs).with_secrets_in_place();
             }
             let (key, rest) =
                 text.split_once('=').filter(|(key, _)| !key.contains(';')).context(unreadable)?;
             let rest = rest.trim_start();
+            let is_quoted = rest.starts_with(['"', '\'']);
             let (value, rest) = match rest.chars().next() {
                 Some(mark @ ('"' | '\'')) => until_closing(&rest[1..], mark).context(unreadable)?,
                 _ => {
@@ -45,16 +76,34 @@ impl Pairs {
             };
             text = rest.trim_start();
             ensure!(text.is_empty() || text.starts_with(';'), unreadable);
-            let follows_secret =
-                pairs.last().is_some_and(|last| ["password", "pwd"].contains(&last.key.as_str()));
             pairs.push(Pair {
                 written: key.trim().to_owned(),
                 key: folded(key),
                 value,
                 position: pairs.len(),
-                follows_secret,
+                is_quoted,
             });
         }
+    }
+
+    /// Refuses slips that would put a secret, or its tail, into a value that messages show.
+    fn with_secrets_in_place(self) -> Result<Self> {
+        for (index, pair) in self.0.iter().enumerate() {
+            let value = folded(&pair.value);
+            let has_secret = SECRET_KEYS.iter().any(|key| value.contains(&format!("{key}=")));
+            ensure!(
+                pair.is_secret() || !has_secret,
+                "the connection string needs a semicolon before its password or token"
+            );
+            let is_repeat = |next: &Pair| self.0[..index].iter().any(|it| it.key == next.key);
+            let runs_on = (value.starts_with('{') && !value.contains('}'))
+                || self.0.get(index + 1).is_some_and(is_repeat);
+            ensure!(
+                !pair.is_secret() || pair.is_quoted || !runs_on,
+                "the connection string's password seems to run on past a semicolon: put it in quotes"
+            );
+        }
+        Ok(self)
     }
 
     /// As in ADO.NET, the last of a key's synonyms wins.
@@ -96,14 +145,12 @@ impl Pairs {
 
     /// One for each key that is left.
     pub fn warnings(self) -> Vec<String> {
-        let unnamed = "the connection string's key after the password is ignored: a password with a semicolon needs quotes";
-        let mut after_unnamed = None;
-        let warn = |pair: &Pair| {
-            if pair.follows_secret || after_unnamed == Some(pair.position) {
-                after_unnamed = Some(pair.position + 1);
-                return unnamed.to_owned();
-            }
-            format!("the connection string's key {:?} is ignored", pair.written)
+        let warn = |pair: &Pair| match IGNORED_KEYS.contains(&pair.key.as_str()) {
+            true => format!("the connection string's key {:?} is ignored", pair.written),
+            false => format!(
+                "the connection string's key number {} is unknown, and is ignored: if it is part of a password, put that in quotes",
+                pair.position + 1
+            ),
         };
         self.0.iter().map(warn).collect()
     }

@@ -178,6 +178,10 @@ fn place(server: &str) -> Result<(String, Option<String>, Option<u16>)> {
         !["np:", "lpc:", "admin:", "(localdb)"].iter().any(|other| lowercase.starts_with(other)),
         "the Server must be reached by TCP: expected tcp:host,port"
     );
+    ensure!(
+        !server.contains('@'),
+        "the Server cannot have a login in it: use User Id and Password"
+    );
     let server = if lowercase.starts_with("tcp:") { &server["tcp:".len()..] } else { server };
     let (server, port) =
         server.split_once(',').map_or((server, None), |(server, port)| (server, Some(port)));

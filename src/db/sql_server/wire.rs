@@ -45,8 +45,6 @@ pub(super) enum Wire {
     DateTimeOffset(u8),
     Guid,
     Binary,
-    /// Bytes as text, two digits each.
-    Hexadecimal,
     Text,
     Xml,
 }
@@ -96,7 +94,6 @@ impl Wire {
             ),
             Self::Guid => ColumnData::Guid(bytes().and_then(|bytes| Uuid::from_slice(bytes).ok())),
             Self::Binary => ColumnData::Binary(bytes().map(|bytes| bytes.to_vec().into())),
-            Self::Hexadecimal => ColumnData::String(bytes().map(|bytes| hexadecimal(bytes).into())),
             Self::Text => ColumnData::String(text().map(|text| text.into_owned().into())),
             Self::Xml => {
                 ColumnData::String(text().map(|text| without_declaration(&text).to_owned().into()))
@@ -141,11 +138,6 @@ fn datetime2((days, nanoseconds): (i32, i64), decimals: u8) -> DateTime2 {
 fn rounded_datetime((days, nanoseconds): (i32, i64)) -> DateTime {
     let ticks = (nanoseconds * TICKS_PER_SECOND + SECOND / 2) / SECOND;
     DateTime::new(days - YEAR_1900, ticks.min(LAST_TICK) as u32)
-}
-
-fn hexadecimal(bytes: &[u8]) -> String {
-    let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
-    digits.map(|digit| char::from(b"0123456789abcdef"[usize::from(digit)])).collect()
 }
 
 /// The server gets UTF-16, and refuses a declaration of any other encoding. It would not keep one.

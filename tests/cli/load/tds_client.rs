@@ -4,7 +4,7 @@ use jiff::{
     SignedDuration,
     civil::{DateTime, date},
 };
-use tiberius::{Client, ColumnData, Config, error::Error, time};
+use tiberius::{Client, ColumnData, Config, SqlBrowser, error::Error, time};
 use tokio::{net::TcpStream, runtime::Runtime};
 use tokio_util::compat::{Compat, TokioAsyncWriteCompatExt};
 
@@ -23,7 +23,7 @@ impl Session {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let mut config = Config::from_ado_string(target)?;
         loop {
-            let socket = runtime.block_on(TcpStream::connect(config.get_addr()))?;
+            let socket = runtime.block_on(TcpStream::connect_named(&config))?;
             socket.set_nodelay(true)?;
             match runtime.block_on(Client::connect(config.clone(), socket.compat_write())) {
                 Err(Error::Routing { host, port }) => {

@@ -11,6 +11,10 @@ pub enum Error {
     Blocked(SessionId),
     /// The connection has ended, or is to end, with no answer.
     Cut,
+    /// The session is to end, with an answer that names no error.
+    Killed,
+    /// The client is to be kept waiting until it leaves.
+    Stalled,
 }
 
 /// The number for what SQL Server may well do, but this server does not.

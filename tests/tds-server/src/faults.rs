@@ -8,6 +8,8 @@ pub enum Point {
     Login,
     /// Before a request whose SQL has this text in it.
     Sql(&'static str),
+    /// Halfway through the rows of a query that has this text in it.
+    Rows(&'static str),
     /// At the first packet of a bulk load's rows. An error is sent once all of them have come.
     BulkLoad,
     /// At the `COMMIT` of a bulk load, before it takes effect.
@@ -23,6 +25,11 @@ pub enum Fault {
     Error(u32),
     /// The connection is closed.
     Cut,
+    /// As after `KILL`: the answer ends in a DONE token with its error bit, but has no ERROR token.
+    /// Then the connection is closed.
+    Kill,
+    /// A login gets no answer, as from a serverless database that is paused.
+    Stall,
 }
 
 struct Planned {
@@ -52,6 +59,10 @@ impl Faults {
         self.pass_where(|planned| matches!(planned, Point::Sql(text) if sql.contains(text)))
     }
 
+    pub fn pass_rows(&self, sql: &str) -> Result<()> {
+        self.pass_where(|planned| matches!(planned, Point::Rows(text) if sql.contains(text)))
+    }
+
     fn pass_where(&self, is_here: impl Fn(Point) -> bool) -> Result<()> {
         let mut plan = self.0.lock().unwrap();
         let Some(next) = plan.first_mut().filter(|next| is_here(next.point)) else { return Ok(()) };
@@ -62,6 +73,8 @@ impl Faults {
         match plan.remove(0).fault {
             Fault::Error(number) => refuse!(number, "Injected error {number}."),
             Fault::Cut => Err(Error::Cut),
+            Fault::Kill => Err(Error::Killed),
+            Fault::Stall => Err(Error::Stalled),
         }
     }
 }

@@ -5,8 +5,8 @@
 //! Readers see committed rows and do not wait for writers, as in Azure SQL Database.
 //!
 //! Where it knowingly differs: a batch ends at its first error, `TABLOCK` is recorded but locks
-//! nothing, foreign keys are listed but not enforced, collations know about case but not about accents or
-//! alphabets, and XML is kept as it is written, not in a canonical form.
+//! nothing, a foreign key waits for no other transaction, every login sees the whole catalogue,
+//! collations know about case but not about accents or alphabets, and XML is kept as it is written.
 
 #[macro_use]
 mod error;

@@ -1,4 +1,7 @@
-use crate::{Certificates, Fault, Login, Point, connection, engine::Database, faults::Faults};
+use crate::{
+    Certificates, Fault, Login, Point, connection, engine::Database, faults::Faults,
+    types::Collation,
+};
 use std::{
     collections::BTreeMap,
     net::{Ipv4Addr, TcpListener, TcpStream},
@@ -9,7 +12,7 @@ use std::{
     thread,
 };
 
-/// The one SQL login.
+/// The SQL login that may do anything.
 pub const USER: &str = "loader";
 /// Its password.
 pub const PASSWORD: &str = "s3cret-Passw0rd";
@@ -21,7 +24,7 @@ pub const ACCESS_TOKEN: &str = "eyJ.s3cret-token.signature";
 pub enum BulkRows {
     /// They are checked and stored.
     Store,
-    /// They are thrown away unread, so that a client can be timed.
+    /// They are counted and thrown away, so that a client can be timed.
     Discard,
 }
 
@@ -37,7 +40,9 @@ pub(crate) struct Shared {
     pub faults: Faults,
     /// By their names in lowercase.
     pub databases: Mutex<BTreeMap<String, Arc<Database>>>,
-    pub redirect: Mutex<Option<u16>>,
+    /// The passwords that `CREATE LOGIN` has set.
+    pub passwords: Mutex<BTreeMap<String, String>>,
+    pub redirect: Mutex<Option<(String, u16)>>,
     pub logins: Mutex<Vec<Login>>,
     pub requests: Mutex<Vec<String>>,
     pub bulk_bytes: AtomicUsize,
@@ -54,8 +59,11 @@ impl Server {
             certificates: Certificates::generate(),
             faults: Faults::default(),
             databases: Mutex::new(
-                ["master", "tempdb"].map(|name| (name.into(), Database::new(name))).into(),
+                ["master", "tempdb"]
+                    .map(|name| (name.into(), Database::new(name, Collation::SERVER)))
+                    .into(),
             ),
+            passwords: Mutex::default(),
             redirect: Mutex::default(),
             logins: Mutex::default(),
             requests: Mutex::default(),
@@ -99,9 +107,9 @@ impl Server {
         self.shared.faults.left()
     }
 
-    /// Sends all who log in from now on to another port, as Azure's gateway does.
-    pub fn redirect_to(&self, port: u16) {
-        *self.shared.redirect.lock().unwrap() = Some(port);
+    /// Sends all who log in from now on to another server, as Azure's gateway does.
+    pub fn redirect_to(&self, server: &str, port: u16) {
+        *self.shared.redirect.lock().unwrap() = Some((server.to_owned(), port));
     }
 
     /// The attempts to log in since the last call.

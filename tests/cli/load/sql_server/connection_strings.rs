@@ -1,6 +1,6 @@
 //! ADO.NET's keys. [`Database::load_to`](super::Database) asserts that no secret is ever shown.
 
-use super::{keeping_secrets, ready_for_one_row};
+use super::{Database, keeping_secrets, ready_for_one_row, with_one_row};
 use std::net::TcpListener;
 use tds_server::{Credentials, Encryption, PASSWORD, USER};
 
@@ -58,7 +58,7 @@ fn a_password_in_quotes_may_hold_anything() {
 
 #[test]
 fn an_unknown_key_is_a_warning() {
-    let db = ready_for_one_row();
+    let db = with_one_row(Database::sql_server());
     let run = db.load_to(&format!("{};Max Pool Size=s3cret", db.target));
     assert!(
         run.stderr.contains("Max Pool Size") && run.stderr.contains("ignored"),
@@ -92,16 +92,40 @@ fn a_key_about_security_or_identity_is_honoured_or_refused() {
 #[test]
 fn no_part_of_a_mistyped_password_is_shown() {
     let db = ready_for_one_row();
-    for password in
-        ["a;s3cret", "a;s3cret=b", "a;b=c;s3cret=d", "'s3cret", "'a's3cret", "{a;s3cret}"]
-    {
+    for password in [
+        "a;s3cret",
+        "a;s3cret=b",
+        "a;b=c;s3cret=d",
+        "'s3cret",
+        "'a's3cret",
+        "{a;s3cret}",
+        "a;App=b;s3cret=c",
+        "a;Database=s3cret",
+        "{a;App=b;Database=s3cret}",
+    ] {
         db.load_to(&format!("{};Password={password}", db.target)).fails_with(&["error"]);
     }
 }
 
 #[test]
-fn plans_and_summaries_show_no_secret() {
+fn a_password_that_has_strayed_into_another_setting_is_not_shown() {
     let db = ready_for_one_row();
+    for pair in [
+        "Database=d Password=s3cret",
+        "Database=d,PWD = s3cret",
+        "Database=d Access Token=s3cret",
+        "ServerCertificate=ca.pem pwd=s3cret",
+        "Server=sa:s3cret@127.0.0.1:1",
+    ] {
+        db.load_to(&format!("{};{pair}", db.target)).fails_with(&["error"]);
+    }
+    let run = db.load_to(&format!("Password:s3cret==;{}", db.target));
+    assert!(run.stderr.contains("key number 1"), "{}", run.stderr);
+}
+
+#[test]
+fn plans_and_summaries_show_no_secret() {
+    let db = with_one_row(Database::sql_server());
     for option in ["--dry-run", "--json"] {
         assert!(!keeping_secrets(db.load_to_command(&db.target).arg(option)).ok().is_empty());
     }
@@ -120,11 +144,22 @@ fn a_server_that_never_answers_is_given_up() {
 fn a_redirect_is_followed_but_not_for_ever() {
     let (db, gateway) = (ready_for_one_row(), ready_for_one_row());
     let target = gateway.target.replace(gateway.name(), db.name());
-    gateway.stand_in().redirect_to(db.stand_in().port());
+    gateway.stand_in().redirect_to("127.0.0.1", db.stand_in().port());
     db.load_to(&target).ok();
     db.has_once_each("t", 1);
-    db.stand_in().redirect_to(gateway.stand_in().port());
+    db.stand_in().redirect_to("127.0.0.1", gateway.stand_in().port());
     db.load_to(&target).fails_with(&["redirected"]);
+}
+
+/// Microsoft Fabric finds the database by it.
+#[test]
+fn the_instance_in_a_redirect_is_named_in_the_next_login() {
+    let (db, gateway) = (ready_for_one_row(), ready_for_one_row());
+    gateway.stand_in().redirect_to(r"127.0.0.1\warehouse", db.stand_in().port());
+    db.write("both.pem", db.read("ca.pem") + &gateway.read("ca.pem"));
+    let login = gateway.stand_in().connection_string();
+    db.load_to(&format!("{login};Database={};ServerCertificate=both.pem", db.name())).ok();
+    assert_eq!(db.stand_in().take_logins()[0].server, r"127.0.0.1\warehouse");
 }
 
 #[test]

@@ -6,12 +6,11 @@ use crate::load::{numbered, tds_client};
 impl Database {
     /// The databases whose names go on from this one's.
     fn relatives(&self) -> String {
-        let master = self.target.replace(self.name(), "master");
         let sql = format!(
             "SELECT name FROM sys.databases WHERE name LIKE '{}_%' ORDER BY name",
             self.name()
         );
-        self.sql_in(&master, &sql).replace(self.name(), "")
+        self.sql_in(&self.master(), &sql).replace(self.name(), "")
     }
 }
 
@@ -30,9 +29,8 @@ fn a_missing_database_is_created_only_when_asked() {
 #[test]
 fn one_missing_month_stops_the_load_before_anything_is_written() {
     let db = Database::sql_server();
-    let master = db.target.replace(db.name(), "master");
     for month in ["202301", "202302"] {
-        db.sql_in(&master, &format!("CREATE DATABASE {}_{month}", db.name()));
+        db.sql_in(&db.master(), &format!("CREATE DATABASE {}_{month}", db.name()));
     }
     db.write("t.csv", numbered(0..2) + &"3,2023-01-15,x\n".repeat(5000) + "2,2023-03-15,y\n");
     let target = format!("{}_{{partition}}", db.target);

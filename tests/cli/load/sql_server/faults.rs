@@ -73,10 +73,47 @@ fn an_error_after_a_commit_takes_effect_doubles_no_row() {
 }
 
 #[test]
+fn a_session_that_is_killed_in_silence_loses_and_doubles_no_row() {
+    std::thread::scope(|scope| {
+        for point in [
+            Point::BeforeCommit,
+            Point::AfterCommit,
+            Point::BulkLoad,
+            Point::Sql("INSERT BULK"),
+            Point::Sql("SELECT TOP 0"),
+            Point::Rows("sys.columns"),
+        ] {
+            scope.spawn(move || assert_survives(point, Fault::Kill));
+        }
+    });
+}
+
+#[test]
+fn a_query_that_is_killed_halfway_prunes_no_account() {
+    let db = Database::sql_server_stand_in();
+    db.sql("CREATE TABLE customers (id int); INSERT INTO customers VALUES (1), (2), (3), (4)");
+    let options = ["--prune", "--accounts-query", "SELECT id FROM customers -- all of them"];
+    db.sync_with(&options).ok();
+    db.stand_in().inject(Point::Rows("customers"), 0, Fault::Kill);
+    db.sync_with(&options).ok();
+    assert_eq!(db.stand_in().faults_left(), 0);
+    assert_eq!(db.sql("SELECT count(*) FROM t"), "4");
+}
+
+#[test]
+fn a_paused_database_that_holds_the_login_open_is_waited_for() {
+    let db = super::ready_for_one_row();
+    db.stand_in().inject(Point::Login, 0, Fault::Stall);
+    db.load_to(&format!("Connect Timeout=2;{}", db.target)).ok();
+    assert_eq!(db.stand_in().faults_left(), 0);
+    db.has_once_each("t", 1);
+}
+
+#[test]
 fn every_transient_error_is_retried() {
     let numbers = [
         233, 997, 1204, 1205, 1222, 4060, 4221, 10060, 10928, 10929, 40143, 40197, 40501, 40540,
-        40613, 42108, 42109, 49918, 49919, 49920,
+        40613, 42108, 42109, 49918, 49919, 49920, 596, 3947, 3948, 6005, 952, 3960, 41302,
     ];
     // Each has a load of its own, and they wait out their pauses together.
     std::thread::scope(|scope| {
@@ -84,7 +121,8 @@ fn every_transient_error_is_retried() {
             scope.spawn(move || {
                 let db = super::ready_for_one_row();
                 db.stand_in().inject(Point::BulkLoad, 0, Fault::Error(number));
-                db.load("t.csv").ok();
+                // A batch that is sent ahead of its turn is sent again after any error.
+                db.load("t.csv --parallelism 1").ok();
                 assert_eq!(db.stand_in().faults_left(), 0);
                 db.has_once_each("t", 1);
             });

@@ -38,6 +38,23 @@ fn only_plain_nonclustered_indexes_are_disabled_and_rebuilt() {
 }
 
 #[test]
+fn a_rebuilt_index_keeps_its_compression_and_its_frozen_statistics() {
+    let db = with_indexes(Database::sql_server());
+    db.sql(
+        "CREATE INDEX packed ON t (id) WITH (DATA_COMPRESSION = PAGE, STATISTICS_NORECOMPUTE = ON)",
+    );
+    db.sql("CREATE INDEX rowed ON t (id, day) WITH (DATA_COMPRESSION = ROW)");
+    db.load("t.csv --rebuild-indexes").ok();
+    let options = db.sql(
+        "SELECT i.name, p.data_compression_desc, s.no_recompute FROM sys.indexes i
+         JOIN sys.partitions p ON p.object_id = i.object_id AND p.index_id = i.index_id
+         JOIN sys.stats s ON s.object_id = i.object_id AND s.stats_id = i.index_id
+         WHERE i.object_id = OBJECT_ID('t') AND i.type = 2 AND i.is_unique = 0 ORDER BY i.name",
+    );
+    assert_eq!(options, "packed|PAGE|1\nplain|NONE|0\nrowed|ROW|0");
+}
+
+#[test]
 fn no_index_is_touched_unless_asked() {
     let db = with_indexes(Database::sql_server_stand_in());
     db.stand_in().take_requests();
@@ -55,10 +72,12 @@ fn unique_indexes_hold_during_the_load() {
 
 #[test]
 fn a_rebuild_that_is_cut_is_done_again() {
-    let db = with_indexes(Database::sql_server_stand_in());
-    db.stand_in().inject(Point::Sql("REBUILD"), 0, Fault::Cut);
-    db.load("t.csv --rebuild-indexes").ok();
-    assert_eq!((db.stand_in().faults_left(), disabled(&db).as_str()), (0, "retired"));
+    for fault in [Fault::Cut, Fault::Kill] {
+        let db = with_indexes(Database::sql_server_stand_in());
+        db.stand_in().inject(Point::Sql("REBUILD"), 0, fault);
+        db.load("t.csv --rebuild-indexes").ok();
+        assert_eq!((db.stand_in().faults_left(), disabled(&db).as_str()), (0, "retired"));
+    }
 }
 
 #[test]

@@ -1,5 +1,5 @@
-//! Logins against Microsoft's `mssql-mock-tds`. It stores nothing and finds no table, so a dry run is
-//! as far as a load can go there.
+//! Logins against Microsoft's `mssql-mock-tds`. It answers a request without running it, which the
+//! loader takes for a killed session. So the first request is as far as a load can go there.
 
 use super::{Database, keeping_secrets, ready_for_one_row};
 use crate::support::Run;
@@ -88,6 +88,17 @@ fn sql_login(db: &Database, port: u16) -> String {
     format!("Server=tcp:127.0.0.1,{port};Database={};User Id={USER};Password={PASSWORD}", db.name())
 }
 
+/// Waits for the mock's answer to the first request, and stops the loader before it tries again.
+#[track_caller]
+fn assert_gets_in(command: &mut Command) {
+    let mut loader = command.arg("--dry-run").spawn().unwrap();
+    let log = BufReader::new(loader.stderr.take().unwrap()).lines().map_while(Result::ok);
+    let mut log = log.inspect(|line| assert!(!line.contains("s3cret"), "{line}"));
+    let has_got_in = log.any(|line| line.contains("ended a request early"));
+    loader.kill().and_then(|()| loader.wait()).unwrap();
+    assert!(has_got_in);
+}
+
 fn dry_run(db: &Database, target: &str) -> Run {
     keeping_secrets(db.load_to_command(target).arg("--dry-run"))
 }
@@ -100,8 +111,7 @@ fn a_sql_login_passes_through_either_kind_of_tls_once_the_certificate_is_verifie
         let mock = Mock::start(&db, &format!("--tls-mode {mode}"));
         let target = format!("{};Encrypt={encrypt}", sql_login(&db, mock.port));
         dry_run(&db, &target).fails_with(&["certificate"]);
-        let plan = dry_run(&db, &format!("{target};ServerCertificate=ca.pem")).ok();
-        assert!(plan.contains("CREATE TABLE [t]"), "{plan}");
+        assert_gets_in(&mut db.load_to_command(&format!("{target};ServerCertificate=ca.pem")));
         mock.assert_logged("SET XACT_ABORT ON");
     }
 }
@@ -112,10 +122,7 @@ fn a_token_arrives_whole() {
     let db = ready_for_one_row();
     let mock = Mock::start(&db, "--tls-mode optional");
     let target = format!("Server=127.0.0.1,{};Database=any;ServerCertificate=ca.pem", mock.port);
-    keeping_secrets(
-        db.load_to_command(&target).arg("--dry-run").env("MILLPOND_ACCESS_TOKEN", ACCESS_TOKEN),
-    )
-    .ok();
+    assert_gets_in(db.load_to_command(&target).env("MILLPOND_ACCESS_TOKEN", ACCESS_TOKEN));
     mock.assert_logged(&format!("Stored access token ({} bytes)", 2 * ACCESS_TOKEN.len()));
 }
 

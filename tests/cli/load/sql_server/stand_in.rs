@@ -3,7 +3,9 @@
 
 use super::Database;
 use crate::load::tds_client::Session;
-use std::assert_matches;
+use crate::{load::numbered, support::Run};
+use std::{assert_matches, process::Command};
+use tds_server::{BulkRows, Server};
 use tiberius::{
     ColumnData, IntoRow, SqlBulkCopyOption, SqlBulkCopyOptions, TokenRow, error::Error,
     xml::XmlData,
@@ -63,14 +65,14 @@ fn a_request_takes_2100_parameters_at_most() {
 fn databases_are_created_from_master_and_outside_transactions() {
     let db = Database::sql_server_stand_in();
     assert_eq!(session(&db).run("CREATE DATABASE other").unwrap_err().code(), Some(5001));
-    let mut master = Session::open(&db.target.replace(db.name(), "master")).unwrap();
+    let mut master = Session::open(&db.master()).unwrap();
     master.run("BEGIN TRANSACTION").unwrap();
     assert_eq!(master.run("CREATE DATABASE other").unwrap_err().code(), Some(226));
 }
 
 #[test]
 fn a_transaction_is_hidden_from_others_and_dies_with_its_connection() {
-    let db = Database::sql_server_stand_in();
+    let db = Database::sql_server();
     db.sql("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)");
     let mut writer = session(&db);
     writer
@@ -103,11 +105,49 @@ fn what_tiberius_sends_wrongly_is_refused() {
         ("int", ColumnData::I64(Some(1))),
         ("float", ColumnData::F64(Some(f64::NAN))),
     ] {
-        let db = Database::sql_server_stand_in();
+        let db = Database::sql_server();
         db.sql(&format!("CREATE TABLE t (v {of_type})"));
         let mut row = TokenRow::new();
         row.push(value);
         let number = bulk_load(&db, SqlBulkCopyOptions::empty(), row).unwrap_err().code();
         assert_matches!(number, Some(4815..=4819), "{of_type}");
+    }
+}
+
+#[test]
+fn a_delete_cascades_or_is_refused_as_the_foreign_key_says() {
+    let db = Database::sql_server();
+    db.sql("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1), (2)");
+    db.sql("CREATE TABLE firm (id int REFERENCES t (id)); INSERT INTO firm VALUES (1)");
+    db.sql("CREATE TABLE loose (id int REFERENCES t (id) ON DELETE CASCADE)");
+    db.sql("INSERT INTO loose VALUES (1), (2); DELETE FROM t WHERE id = 2");
+    assert_eq!(session(&db).run("DELETE FROM t").unwrap_err().code(), Some(547));
+    assert_eq!(db.sql("SELECT id FROM loose"), "1");
+}
+
+/// The benchmarks rely on it, since the loader checks the count.
+#[test]
+fn discarded_rows_are_counted() {
+    let (folder, server) = (crate::support::Folder::new(), Server::start(BulkRows::Discard));
+    folder.write("t.csv", numbered(0..3000));
+    let target =
+        format!("{};Database=tempdb;TrustServerCertificate=True", server.connection_string());
+    assert!(folder.run(&["load", "t.csv", "--to", &target]).ok().contains("3000 loaded"));
+}
+
+#[test]
+fn the_switch_takes_a_test_to_another_server_unless_it_injects_faults() {
+    let server = Server::start(BulkRows::Store);
+    let named = format!("{};TrustServerCertificate=True", server.connection_string());
+    for (test, goes_there) in [
+        ("tables::constraints_are_checked", true),
+        ("faults::a_cut_in_the_middle_of_a_bulk_load_is_retried", false),
+    ] {
+        let mut command = Command::new(std::env::current_exe().unwrap());
+        command
+            .args(["--exact", &format!("load::sql_server::{test}")])
+            .env("MILLPOND_TEST_SQL_SERVER", &named);
+        assert!(Run::from(command.output().unwrap()).ok().contains("1 passed"));
+        assert_eq!(!server.take_logins().is_empty(), goes_there, "{test}");
     }
 }

@@ -101,6 +101,8 @@ fn an_upsert_may_be_keyed_by_an_identity_column() {
     db.write("t.csv", "id,v\n1,11\n7,70\n");
     db.load("t.csv --mode upsert --key id").ok();
     assert_eq!(db.sql("SELECT * FROM t ORDER BY id"), "1|11\n7|70");
+    db.sql("INSERT INTO t VALUES (80)");
+    assert_eq!(db.sql("SELECT id FROM t WHERE v = 80"), "8");
 }
 
 /// The server never updates an identity column.
@@ -188,12 +190,55 @@ fn a_batch_larger_than_the_memory_is_still_one_bulk_load() {
 }
 
 #[test]
-fn ddl_may_have_go_and_its_use_does_not_change_the_target() {
-    let db = Database::sql_server();
-    let script = "USE [master]\r\nGO\r\nCREATE SCHEMA sales\r\nGO\r\nCREATE TABLE sales.t (id int, day date, label nvarchar(9))\n go \nCREATE INDEX by_day ON sales.t (day)\nGO";
-    db.write("t.sql", script);
-    db.write("t.csv", numbered(0..5));
-    db.load("t.csv --table sales.t --ddl t.sql").ok();
-    db.has_once_each("sales.t", 5);
-    assert!(db.has_index("by_day"));
+fn foreign_keys_are_checked() {
+    for route in ROUTES {
+        let db = Database::sql_server();
+        db.sql("CREATE TABLE owners (id int PRIMARY KEY); INSERT INTO owners VALUES (1)");
+        db.sql("CREATE TABLE t (id int PRIMARY KEY, owner int REFERENCES owners (id))");
+        db.write("t.csv", "id,owner\n1,1\n2,9\n3,\n");
+        db.load(&format!("t.csv {route}")).fails_with(&["line 3", "FOREIGN KEY"]);
+        assert_eq!(db.sql("SELECT count(*) FROM t WHERE owner = 9"), "0");
+    }
+}
+
+#[test]
+fn an_alias_type_is_read_as_its_base_type() {
+    for route in ROUTES {
+        let db = Database::sql_server();
+        db.sql("CREATE TYPE code FROM varchar(3) NOT NULL; CREATE TYPE price FROM decimal(5, 2)");
+        db.sql("CREATE TABLE t (id int PRIMARY KEY, c dbo.code, p price)");
+        db.write("t.csv", "id,c,p\n1,007,1.5\n2,long,1\n3,a,0.001\n4,,1\n");
+        assert_eq!(db.load(&format!("t.csv --rejects bad.csv {route}")).code, Some(3));
+        assert_eq!(db.sql("SELECT * FROM t"), "1|007|1.5");
+    }
+}
+
+#[test]
+fn rows_that_an_index_drops_are_not_taken_for_loaded() {
+    for (of_type, route) in [("int", ROUTES[0]), ("xml", ROUTES[0]), ("int", ROUTES[1])] {
+        let db = Database::sql_server();
+        db.sql(&format!("CREATE TABLE t (id int PRIMARY KEY, code int, v {of_type})"));
+        db.sql("CREATE UNIQUE INDEX one_code ON t (code) WITH (IGNORE_DUP_KEY = ON)");
+        db.write("t.csv", "id,code,v\n1,1,\n");
+        db.load(&format!("t.csv {route}")).ok();
+        db.write("more.csv", "id,code,v\n2,1,\n3,3,\n4,3,\n");
+        db.load(&format!("more.csv --table t {route}")).fails_with(&["kept 1 of 3 rows"]);
+        db.has_once_each("t", 1);
+    }
+}
+
+/// The server's own count takes in every row that the trigger was shown.
+#[test]
+fn rows_that_a_trigger_drops_are_not_taken_for_loaded() {
+    for route in ROUTES {
+        let db = Database::sql_server();
+        db.sql("CREATE TABLE t (id int PRIMARY KEY)");
+        db.sql("CREATE TRIGGER sieve ON t INSTEAD OF INSERT AS INSERT INTO t SELECT id FROM inserted WHERE id > 0");
+        db.write("t.csv", "id\n1\n");
+        db.load(&format!("t.csv --fire-triggers {route}")).ok();
+        db.write("more.csv", "id\n2\n-3\n4\n");
+        db.load(&format!("more.csv --table t --fire-triggers {route}"))
+            .fails_with(&["kept 2 of 3 rows"]);
+        db.has_once_each("t", 1);
+    }
 }

@@ -7,7 +7,7 @@ use std::{
     net::TcpListener,
     sync::mpsc,
 };
-use tds_server::{ACCESS_TOKEN, Credentials};
+use tds_server::{ACCESS_TOKEN, Credentials, Fault, Point};
 
 fn load_with_token(db: &Database, keys: &str, token: &str) -> Run {
     let mut command =
@@ -30,6 +30,28 @@ fn a_token_in_the_environment_logs_in() {
     load_with_token(&db, "", &format!("{ACCESS_TOKEN}\n")).ok();
     assert_logged_in_by_token(&db);
     load_with_token(&db, "", "s3cret-but-expired").fails_with(&["Login failed"]);
+}
+
+/// Azure answers as it does to a bad token.
+#[test]
+fn a_token_can_create_a_missing_database() {
+    let db = ready_for_one_row();
+    let mut command = db.load_to_command(&format!("{}_new;ServerCertificate=ca.pem", db.place()));
+    command.env("MILLPOND_ACCESS_TOKEN", ACCESS_TOKEN);
+    keeping_secrets(&mut command).fails_with(&["--create-databases"]);
+    keeping_secrets(command.arg("--create-databases")).ok();
+    assert_eq!(db.sql_in(&format!("{}_new", db.target), "SELECT id FROM t"), "1");
+}
+
+#[test]
+fn a_good_token_that_is_refused_while_azure_scales_is_tried_again() {
+    for passes in [0, 1] {
+        let db = ready_for_one_row();
+        db.stand_in().inject(Point::Login, passes, Fault::Error(18456));
+        load_with_token(&db, "", ACCESS_TOKEN).ok();
+        assert_eq!(db.stand_in().faults_left(), 0);
+        assert_logged_in_by_token(&db);
+    }
 }
 
 #[test]

@@ -29,6 +29,11 @@ impl Session {
         self.with_store(|this, store| {
             let table = store.open(&load.table, this.id)?;
             let targets = modify::targets(table, load.columns.iter().map(|(name, _)| name))?;
+            let keeps_identity =
+                modify::identity_column(table).is_some_and(|it| targets.contains(&it));
+            if keeps_identity || !(load.options.fire_triggers || table.triggers.is_empty()) {
+                this.require(store, table, "ALTER")?;
+            }
             let headings = targets.iter().map(|&column| table.columns[column].clone()).collect();
             Ok((targets, headings))
         })
@@ -42,7 +47,7 @@ impl Session {
                 4804,
                 "The bulk load has another number of columns than was declared."
             );
-            for (index, (sent, (_, declared))) in sent.iter().zip(&load.columns).enumerate() {
+            for (index, (sent, (_, declared))) in sent.iter_mut().zip(&load.columns).enumerate() {
                 require!(
                     agree(sent, *declared, &headings[index]),
                     4816,
@@ -50,6 +55,10 @@ impl Session {
                     index + 1,
                     sent.of_type
                 );
+                // The statement decides how text is decoded, whatever the rows' own metadata says.
+                if let Some(collation) = declared.collation() {
+                    sent.of_type = sent.of_type.by_default_in(collation);
+                }
             }
             Ok(())
         })?;
@@ -63,7 +72,7 @@ impl Session {
         })?;
         let count = self.fire_triggers(added)?;
         self.end_statement();
-        Ok(self.response.done(Some(count)))
+        Ok(self.report(Some(count)))
     }
 
     /// The three results that the script in [`table_asked_about`] gives.

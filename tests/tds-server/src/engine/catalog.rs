@@ -53,7 +53,7 @@ impl<'a> Scope<'a> {
                     ("object_id", INT, &|table| table.id.into()),
                     ("name", NAME, &|table| table.name.as_str().into()),
                     ("schema_id", INT, &|table| self.schema_id(&table.schema)),
-                    ("type", Type::Text(Size::Fixed(2), Collation::DATABASE), &|_| "U ".into()),
+                    ("type", Type::Text(Size::Fixed(2), Collation::SERVER), &|_| "U ".into()),
                 ],
             ),
             "triggers" => view(
@@ -61,12 +61,33 @@ impl<'a> Scope<'a> {
                 &[
                     ("parent_id", INT, &|it| it.0.into()),
                     ("name", NAME, &|it| it.1.name.as_str().into()),
+                    ("is_instead_of_trigger", BIT, &|it| it.1.is_instead.into()),
                     ("is_disabled", BIT, &|_| false.into()),
                 ],
             ),
             "foreign_keys" | "foreign_key_columns" => self.foreign_keys(),
             "columns" => columns(tables),
             "indexes" => indexes(tables),
+            "partitions" => view(
+                tables.flat_map(numbered_indexes).filter(|it| !it.2.is_disabled),
+                &[
+                    ("object_id", INT, &|it| it.0.into()),
+                    ("index_id", INT, &|it| it.1.into()),
+                    ("partition_number", INT, &|_| 1_i64.into()),
+                    ("data_compression_desc", NAME, &|it| {
+                        it.2.options.compression.as_deref().unwrap_or("NONE").into()
+                    }),
+                ],
+            ),
+            "stats" => view(
+                tables.flat_map(numbered_indexes),
+                &[
+                    ("object_id", INT, &|it| it.0.into()),
+                    ("stats_id", INT, &|it| it.1.into()),
+                    ("no_recompute", BIT, &|it| it.2.options.freezes_statistics.into()),
+                    ("is_incremental", BIT, &|_| false.into()),
+                ],
+            ),
             "index_columns" => view(
                 tables.flat_map(numbered_indexes).flat_map(|(table, number, index)| {
                     index.columns.iter().zip(1..).map(move |(column, ordinal): (_, i64)| {
@@ -132,7 +153,7 @@ fn indexes<'a>(tables: impl Iterator<Item = &'a Table>) -> View {
             ("is_disabled", BIT, &|it| it.2.is_disabled.into()),
             ("is_hypothetical", BIT, &|_| false.into()),
             ("has_filter", BIT, &|_| false.into()),
-            ("ignore_dup_key", BIT, &|_| false.into()),
+            ("ignore_dup_key", BIT, &|it| it.2.options.ignores_duplicates.into()),
         ],
     )
 }

@@ -28,10 +28,8 @@ impl<'a> Scope<'a> {
             }
             Condition::Like(text, pattern) => {
                 let text = self.expression(text)?;
-                let as_text = Type::Unicode(
-                    Size::Max,
-                    text.of_type.collation().unwrap_or(Collation::DATABASE),
-                );
+                let as_text =
+                    Type::Unicode(Size::Max, text.of_type.collation().unwrap_or(Collation::SERVER));
                 let (text, pattern) =
                     (text.converted(as_text)?, self.expression(pattern)?.converted(as_text)?);
                 Box::new(move |frame| match (text.key(frame)?, pattern.key(frame)?) {

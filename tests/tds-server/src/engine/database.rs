@@ -1,7 +1,8 @@
-use super::{SessionId, table::Table};
+use super::{SessionId, permissions::Grants, table::Table};
 use crate::{
     error::{Error, Result},
     sql::tree::Name,
+    types::{Collation, Type},
 };
 use std::{
     collections::{BTreeMap, HashMap},
@@ -11,6 +12,7 @@ use std::{
 
 pub struct Database {
     pub name: String,
+    pub collation: Collation,
     store: Mutex<Store>,
     released: Condvar,
 }
@@ -19,6 +21,9 @@ pub struct Database {
 pub struct Store {
     pub schemas: Vec<String>,
     pub tables: BTreeMap<TableKey, Table>,
+    /// By their names in lowercase: the base type, and whether it is nullable.
+    pub alias_types: HashMap<String, (Type, bool)>,
+    pub users: HashMap<String, Grants>,
     pub last_object: i64,
     pub application_locks: HashMap<String, SessionId>,
     /// Who has changed a table's definition and not committed, and the table as it was.
@@ -50,9 +55,15 @@ impl TableKey {
 }
 
 impl Database {
-    pub fn new(name: &str) -> Arc<Self> {
+    pub fn new(name: &str, collation: Collation) -> Arc<Self> {
         let store = Mutex::new(Store { schemas: vec!["dbo".to_owned()], ..Store::default() });
-        Arc::new(Self { name: name.to_owned(), store, released: Condvar::new() })
+        Arc::new(Self { name: name.to_owned(), collation, store, released: Condvar::new() })
+    }
+
+    /// The system's databases have a guest.
+    pub fn admits(&self, user: &str) -> bool {
+        ["master", "tempdb"].contains(&self.name.as_str())
+            || self.store.lock().unwrap().users.contains_key(user)
     }
 
     /// Runs a statement, and again whenever what blocked it may have gone.

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     error::{Error, Result},
-    sql::tree::{ColumnDefinition, Definition, Element, IndexDefinition, Name},
+    sql::tree::{ColumnDefinition, Definition, Element, IndexDefinition, IndexOptions, Name},
     types::{Collation, Heading, Origin, Size, Value, same_name},
 };
 use std::collections::HashSet;
@@ -18,6 +18,9 @@ impl Session {
     pub(super) fn define(&self, store: &mut Store, definition: &Definition) -> Result<()> {
         match definition {
             Definition::CreateSchema(name) => Ok(store.schemas.push(name.clone())),
+            Definition::CreateType(name, base, is_nullable) => {
+                Ok(_ = store.alias_types.insert(name.name.to_lowercase(), (*base, *is_nullable)))
+            }
             Definition::CreateTable(name, elements) => self.create_table(store, name, elements),
             Definition::AddToTable(name, elements) => {
                 self.alter(store, name, |store, table| self.add(store, table, elements))
@@ -28,12 +31,24 @@ impl Session {
             Definition::CreateTrigger(name, trigger) => {
                 self.alter(store, name, |_, table| Ok(table.triggers.push(trigger.clone())))
             }
-            Definition::AlterIndex { table, index, is_disabled } => {
+            Definition::DisableIndex { table, index } => self.alter(store, table, |_, table| {
+                let index = find_index(table, index)?;
+                // Compression belongs to the partitions, which are gone.
+                Ok((index.is_disabled, index.options.compression) = (true, None))
+            }),
+            Definition::RebuildIndex { table, index, options } => {
                 self.alter(store, table, |_, table| {
-                    let found = table.indexes.iter_mut().find(|it| same_name(&it.name, index));
-                    Ok(found
-                        .ok_or_else(|| refusal!(2727, "Cannot find index '{index}'."))?
-                        .is_disabled = *is_disabled)
+                    let index = find_index(table, index)?;
+                    // An option that is not given stays only if `sys.indexes` or a partition has it.
+                    index.options = IndexOptions {
+                        compression: options
+                            .compression
+                            .clone()
+                            .or(index.options.compression.take()),
+                        ignores_duplicates: index.options.ignores_duplicates,
+                        freezes_statistics: options.freezes_statistics,
+                    };
+                    Ok(index.is_disabled = false)
                 })
             }
             Definition::DropTable { table, if_exists } => match self.alone_with(store, table)? {
@@ -63,6 +78,12 @@ impl Session {
             name.name
         );
         let wanted = name.schema.as_deref().unwrap_or("dbo");
+        require!(
+            name.name.starts_with('#') || self.may_create_in(store, wanted),
+            262,
+            "CREATE TABLE permission denied in database '{}'.",
+            self.database.name
+        );
         let schema = store.schemas.iter().find(|it| same_name(it, wanted)).cloned();
         let mut table = Table::default();
         table.schema = schema.ok_or_else(|| {
@@ -83,6 +104,7 @@ impl Session {
         let table = self.alone_with(store, name)?.cloned();
         let mut table =
             table.ok_or_else(|| refusal!(1088, "Cannot find the object \"{}\".", name.name))?;
+        self.require(store, &table, "ALTER")?;
         alter(store, &mut table)?;
         // Putting the rows back fills new columns, and tries new constraints and keys.
         let mut rows = table.take_rows(self.id);
@@ -129,9 +151,16 @@ impl Session {
             "Column name '{name}' is specified more than once."
         );
         let in_tempdb = table.name.starts_with('#').then_some(Collation::TEMPDB);
-        let (of_type, origin) = match (column.of_type, &column.formula) {
+        let base_of = |alias: &Name| {
+            // `tempdb` has none of this database's types.
+            let found =
+                store.alias_types.get(&alias.name.to_lowercase()).filter(|_| in_tempdb.is_none());
+            found.copied().ok_or_else(|| refusal!(2715, "Cannot find data type {}.", alias.name))
+        };
+        let (base, is_base_nullable) = column.alias.as_ref().map(base_of).transpose()?.unzip();
+        let (of_type, origin) = match (column.of_type.or(base), &column.formula) {
             (Some(of_type), _) => (
-                match column.collation.or(of_type.collation().and(in_tempdb)) {
+                match column.collation.or(of_type.collation().map(|own| in_tempdb.unwrap_or(own))) {
                     Some(collation) => of_type.with_collation(collation)?,
                     None => of_type,
                 },
@@ -148,10 +177,17 @@ impl Session {
                 )
             }
         };
-        let is_nullable = column.is_nullable.unwrap_or(!is_key && !column.is_identity);
+        let is_nullable = column
+            .is_nullable
+            .unwrap_or(!is_key && !column.is_identity && is_base_nullable != Some(false));
         table.columns.push(Heading { name, of_type, is_nullable, origin });
         Ok(table.formulas.push(column.formula.clone()))
     }
+}
+
+fn find_index<'a>(table: &'a mut Table, name: &str) -> Result<&'a mut Index> {
+    let found = table.indexes.iter_mut().find(|it| same_name(&it.name, name));
+    found.ok_or_else(|| refusal!(2727, "Cannot find index '{name}'."))
 }
 
 fn add_index(table: &mut Table, index: &IndexDefinition) -> Result<()> {
@@ -196,6 +232,7 @@ fn add_index(table: &mut Table, index: &IndexDefinition) -> Result<()> {
         is_primary,
         is_unique,
         is_clustered,
+        options: index.options.clone(),
         ..Index::default()
     }))
 }

@@ -55,6 +55,9 @@ impl<'a> Scope<'a> {
             Expression::Variable(name) if name == "@@trancount" => {
                 Bound::constant(self.session.depth().into(), Type::INT)
             }
+            Expression::Variable(name) if name == "@@rowcount" => {
+                Bound::constant(self.session.row_count.into(), Type::INT)
+            }
             Expression::Variable(name) => match self.session.variables.get(name) {
                 Some((value, of_type)) => Bound::constant(value.clone(), *of_type),
                 None => refuse!(137, "Must declare the scalar variable \"{name}\"."),

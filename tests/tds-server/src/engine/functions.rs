@@ -7,7 +7,10 @@ use super::{
 };
 use crate::{
     error::{Result, UNSUPPORTED},
-    sql::{self, tree::Expression},
+    sql::{
+        self,
+        tree::{Expression, Securable},
+    },
     types::{
         Collation, Type,
         Value::{self, Integer, Null, Text},
@@ -21,8 +24,10 @@ impl<'a> Scope<'a> {
             ("OBJECT_ID", 1)
             | ("SCHEMA_ID", 0 | 1)
             | ("COLLATIONPROPERTY", 2)
-            | ("INDEXPROPERTY", 3) => Type::INT,
-            ("OBJECT_SCHEMA_NAME" | "TYPE_NAME", 1) | ("COL_NAME", 2) => Type::NAME,
+            | ("INDEXPROPERTY" | "HAS_PERMS_BY_NAME", 3) => Type::INT,
+            ("DB_NAME" | "SCHEMA_NAME", 0)
+            | ("OBJECT_SCHEMA_NAME" | "TYPE_NAME" | "QUOTENAME", 1)
+            | ("COL_NAME" | "DATABASEPROPERTYEX", 2) => Type::NAME,
             _ => refuse!(
                 195,
                 "'{name}' with {} arguments is not a recognized built-in function.",
@@ -41,6 +46,7 @@ impl<'a> Scope<'a> {
     }
 
     fn apply(&self, name: &str, arguments: &[Value]) -> Result<Value> {
+        let database = &self.session.database;
         Ok(match (name, arguments) {
             _ if arguments.contains(&Null) => Null,
             ("OBJECT_ID", [Text(name)]) => match sql::parse_name(name) {
@@ -49,6 +55,23 @@ impl<'a> Scope<'a> {
                 }
                 _ => Null,
             },
+            ("DB_NAME", []) => database.name.as_str().into(),
+            ("SCHEMA_NAME", []) => "dbo".into(),
+            ("QUOTENAME", [Text(name)]) => Text(format!("[{}]", name.replace(']', "]]"))),
+            ("DATABASEPROPERTYEX", [Text(name), Text(property)])
+                if *name == database.name && property == "Collation" =>
+            {
+                database.collation.name().into()
+            }
+            ("HAS_PERMS_BY_NAME", [Text(name), Text(class), Text(permission)]) => {
+                let on = sql::parse_name(name).and_then(|name| match class.as_str() {
+                    "DATABASE" if name.name == database.name => Some(Securable::Database),
+                    "SCHEMA" => Some(Securable::Schema(name.name)),
+                    "OBJECT" => Some(Securable::Table(name)),
+                    _ => None,
+                });
+                on.map(|on| self.session.has_permission(self.store, &on, permission)).into()
+            }
             ("SCHEMA_ID", []) => self.schema_id("dbo"),
             ("SCHEMA_ID", [Text(name)]) => self.schema_id(name),
             ("OBJECT_SCHEMA_NAME", [Integer(id)]) => {

@@ -16,6 +16,8 @@ mod expressions;
 mod functions;
 mod modify;
 mod operators;
+mod permissions;
+mod references;
 mod select;
 mod session;
 mod statements;

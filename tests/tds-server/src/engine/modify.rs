@@ -5,6 +5,7 @@ use super::{
     bound::Frame,
     database::Store,
     expressions::Scope,
+    references,
     table::{Record, Row, Table},
 };
 use crate::{
@@ -100,6 +101,7 @@ pub fn add(
     options: BulkOptions,
 ) -> Result<Added> {
     let (scope, table) = (Scope::new(session, store), store.open(name, session.id)?);
+    session.require(store, table, "INSERT")?;
     let default =
         |(column, formula): (&Heading, &Option<Expression>)| match (column.origin, formula) {
             (Origin::Stored, Some(formula)) => {
@@ -127,13 +129,26 @@ pub fn add(
         }
         row
     };
-    let rows =
-        complete(scope, table, given.into_iter().map(fill).collect(), options.check_constraints)?;
+    let rows: Vec<_> = given.into_iter().map(fill).collect();
+    let fired = |is_instead| {
+        let fires = |it: &&Trigger| options.fire_triggers && it.is_instead == is_instead;
+        Vec::from_iter(table.triggers.iter().filter(fires).cloned())
+    };
+    let (instead, triggers) = (fired(true), fired(false));
+    // Such a trigger's own insert does not fire it again.
+    if !instead.is_empty() && session.inserted.is_none() {
+        let rows = rows.into_iter().map(|values| Row::new(Record { id: 0, values })).collect();
+        return Ok(Added { columns: table.columns.clone(), rows, triggers: instead });
+    }
+    let rows = complete(scope, table, rows, options.check_constraints)?;
+    let rows = table.without_ignored_duplicates(session.id, rows)?;
+    if options.check_constraints {
+        references::check_parents(store, session.id, table, &rows)?;
+    }
 
     let table = store.opened(name, session.id);
     let rows = table.change(session.id, &HashSet::new(), rows)?;
     table.last_identity = last_identity;
-    let triggers = if options.fire_triggers { table.triggers.clone() } else { Vec::new() };
     Ok(Added { columns: table.columns.clone(), rows, triggers })
 }
 
@@ -179,6 +194,7 @@ pub fn change(
     let name = &change.rows.sources[change.target].0;
     let (mut removed, mut added) = (HashSet::new(), Vec::new());
     let table = store.open(name, session.id)?;
+    session.require(store, table, if assignments.is_some() { "UPDATE" } else { "DELETE" })?;
     {
         let (scope, matcher) = Scope::new(session, store).matches(&change.rows)?;
         let targets = targets(table, assignments.into_iter().flatten().map(|(name, _)| name))?;
@@ -204,6 +220,11 @@ pub fn change(
         }
     }
     let added = complete(Scope::new(session, store), table, added, true)?;
+    references::check_parents(store, session.id, table, &added)?;
+    let orphans = references::orphans(store, session.id, table, &removed, &added)?;
     store.opened(name, session.id).change(session.id, &removed, added)?;
+    for (child, rows) in orphans {
+        store.opened(&child, session.id).change(session.id, &rows, Vec::new())?;
+    }
     Ok(removed.len())
 }

@@ -41,6 +41,7 @@ impl<'a> Scope<'a> {
                 (None, Some(inserted)) if name.name == "inserted" => inserted.clone(),
                 _ => {
                     let table = self.store.open(name, self.session.id)?;
+                    self.session.require(self.store, table, "SELECT")?;
                     (table.columns.clone(), table.rows_seen_by(self.session.id))
                 }
             };

@@ -22,6 +22,11 @@ pub struct Session {
     pub(super) id: SessionId,
     pub(super) shared: Arc<Shared>,
     pub(super) database: Arc<Database>,
+    /// `None` may do anything.
+    pub(super) user: Option<String>,
+    pub(super) sql: String,
+    /// `@@ROWCOUNT`.
+    pub(super) row_count: usize,
     pub(super) transaction: Option<Transaction>,
     transactions_begun: u32,
     /// The latest savepoint's name, and by their ids the tables that there were.
@@ -44,16 +49,25 @@ pub struct Transaction {
 #[derive(Clone, Copy, Default)]
 pub struct Settings {
     pub aborts_on_error: bool,
+    pub hides_counts: bool,
     /// The object for which `IDENTITY_INSERT` is on.
     pub identity_insert: Option<i64>,
 }
 
 impl Session {
-    pub fn new(id: SessionId, shared: Arc<Shared>, database: Arc<Database>) -> Self {
+    pub fn new(
+        id: SessionId,
+        shared: Arc<Shared>,
+        database: Arc<Database>,
+        user: Option<String>,
+    ) -> Self {
         Self {
             id,
             shared,
             database,
+            user,
+            sql: String::new(),
+            row_count: 0,
             transaction: None,
             transactions_begun: 0,
             savepoint: None,
@@ -74,6 +88,7 @@ impl Session {
             "The request has no valid transaction descriptor."
         );
         self.variables.clear();
+        self.sql.clone_from(&request.sql);
         match request.parameters {
             Some(parameters) => self.call(&request.sql, parameters),
             None => self.run_batch(&request.sql),
@@ -82,7 +97,9 @@ impl Session {
 
     /// `sp_executesql`, whose settings and temporary tables end with it.
     fn call(&mut self, sql: &str, parameters: Parameters) -> Result<()> {
-        for (name, declared) in sql::parse_declarations(&parameters.declarations)? {
+        for (name, declared) in
+            sql::parse_declarations(&parameters.declarations, self.database.collation)?
+        {
             let given = parameters.values.iter().find(|given| given.0.eq_ignore_ascii_case(&name));
             let (_, of_type, value) =
                 given.ok_or_else(|| refusal!(8178, "The parameter '{name}' was not supplied."))?;
@@ -195,6 +212,12 @@ impl Session {
         if let Some(transaction) = self.transaction.take() {
             self.response.transaction(change, transaction.descriptor);
         }
+    }
+
+    /// Ends a statement that has no rows to show.
+    pub(super) fn report(&mut self, count: Option<usize>) {
+        self.row_count = count.unwrap_or(0);
+        self.response.done(count.filter(|_| !self.settings.hides_counts));
     }
 
     /// Outside a transaction, each statement is one.

@@ -10,7 +10,7 @@ use crate::{
         self,
         tree::{Expression, Name, Statement},
     },
-    types::{Value, same_name},
+    types::{Collation, Value, same_name},
     wire::response::TransactionChange,
 };
 
@@ -19,7 +19,9 @@ impl Session {
         if let Some(table) = super::bulk_load::table_asked_about(sql) {
             return self.describe_for_bulk_copy(&table);
         }
-        sql::parse_batch(sql)?.iter().try_for_each(|it| self.run(it).map(|()| self.end_statement()))
+        sql::parse_batch(sql, self.database.collation)?
+            .iter()
+            .try_for_each(|it| self.run(it).map(|()| self.end_statement()))
     }
 
     fn run(&mut self, statement: &Statement) -> Result<()> {
@@ -36,7 +38,15 @@ impl Session {
             Statement::Rollback => self.end_transaction(TransactionChange::Rollback),
             Statement::Save(name) => self.save(name)?,
             Statement::RollbackTo(name) => self.return_to(name)?,
-            Statement::AbortOnError(is_on) => self.settings.aborts_on_error = *is_on,
+            Statement::Set(options, is_on) => {
+                for option in options {
+                    match *option {
+                        "XACT_ABORT" => self.settings.aborts_on_error = *is_on,
+                        "NOCOUNT" => self.settings.hides_counts = *is_on,
+                        _ => {}
+                    }
+                }
+            }
             Statement::IdentityInsert(table, is_on) => self.set_identity_insert(table, *is_on)?,
             Statement::Declare(name, of_type) => {
                 _ = self.variables.insert(name.clone(), (Value::Null, *of_type))
@@ -50,7 +60,18 @@ impl Session {
                     return self.run(statement);
                 }
             }
-            Statement::CreateDatabase(name) => self.create_database(name)?,
+            Statement::CreateDatabase(name, collation) => self.create_database(name, *collation)?,
+            Statement::CreateLogin { name, password } => {
+                self.shared.passwords.lock().unwrap().insert(name.clone(), password.clone());
+            }
+            Statement::CreateUser(name) => {
+                self.with_store(|_, store| {
+                    Ok(store.users.insert(name.clone(), Default::default()))
+                })?;
+            }
+            Statement::Grant { permissions, on, user } => {
+                self.with_store(|this, store| this.grant(store, permissions, on, user))?
+            }
             Statement::Define(definition) => {
                 self.with_store(|this, store| this.define(store, definition))?
             }
@@ -58,6 +79,11 @@ impl Session {
                 let (headings, rows) = self.with_store(|this, store| {
                     Scope::new(this, store).select(select)?.into_result()
                 })?;
+                if let Err(fault) = self.shared.faults.pass_rows(&self.sql) {
+                    self.response.first_rows(&headings, &rows[..rows.len() / 2]);
+                    return Err(fault);
+                }
+                self.row_count = rows.len();
                 return Ok(self.response.rows(&headings, &rows));
             }
             Statement::Insert(insert) => {
@@ -75,7 +101,7 @@ impl Session {
             }
             Statement::InsertBulk(load) => self.expect_bulk_load(load)?,
         }
-        Ok(self.response.done(count))
+        Ok(self.report(count))
     }
 
     /// Gives the number of rows that were added.
@@ -90,9 +116,9 @@ impl Session {
 
     fn set_identity_insert(&mut self, name: &Name, is_on: bool) -> Result<()> {
         let (id, has_identity) = self.with_store(|this, store| {
-            store
-                .open(name, this.id)
-                .map(|table| (table.id, modify::identity_column(table).is_some()))
+            let table = store.open(name, this.id)?;
+            this.require(store, table, "ALTER")?;
+            Ok((table.id, modify::identity_column(table).is_some()))
         })?;
         require!(has_identity, 8106, "Table '{}' does not have the identity property.", name.name);
         require!(
@@ -104,7 +130,7 @@ impl Session {
     }
 
     /// By Azure's rules, which are the stricter.
-    fn create_database(&self, name: &str) -> Result<()> {
+    fn create_database(&self, name: &str, collation: Option<Collation>) -> Result<()> {
         require!(
             self.transaction.is_none(),
             226,
@@ -117,7 +143,10 @@ impl Session {
             1801,
             "Database '{name}' already exists."
         );
-        databases.insert(name.to_lowercase(), Database::new(name));
+        databases.insert(
+            name.to_lowercase(),
+            Database::new(name, collation.unwrap_or(Collation::SERVER)),
+        );
         Ok(())
     }
 

@@ -1,7 +1,7 @@
 use super::SessionId;
 use crate::{
     error::{Error, Result},
-    sql::tree::{Condition, Expression, Reference, Trigger},
+    sql::tree::{Condition, Expression, IndexOptions, Reference, Trigger},
     types::{Heading, Type, Value, same_name},
 };
 use std::{
@@ -56,6 +56,7 @@ pub struct Index {
     pub is_unique: bool,
     pub is_clustered: bool,
     pub is_disabled: bool,
+    pub options: IndexOptions,
     /// For a unique one, the rows that have had each key. Some may be gone.
     pub entries: HashMap<String, Vec<u64>>,
 }
@@ -116,6 +117,24 @@ impl Table {
             .or_default()
             .extend(removed.iter().copied().chain(first..=self.last_row));
         Ok(added)
+    }
+
+    /// Leaves out the rows that `IGNORE_DUP_KEY` drops.
+    pub fn without_ignored_duplicates(
+        &self,
+        session: SessionId,
+        mut rows: Vec<Vec<Value>>,
+    ) -> Result<Vec<Vec<Value>>> {
+        for index in self.indexes.iter().filter(|index| index.options.ignores_duplicates) {
+            let mut seen = HashSet::new();
+            for row in std::mem::take(&mut rows) {
+                match self.new_keys(index, session, &HashSet::new(), std::slice::from_ref(&row)) {
+                    Err(Error::Refused(2627, _)) => {}
+                    key => rows.extend(seen.insert(key?).then_some(row)),
+                }
+            }
+        }
+        Ok(rows)
     }
 
     /// The keys of new rows in a unique index, where NULL equals NULL.

@@ -2,10 +2,12 @@
 
 use super::{
     parser::Parser,
-    tree::{ColumnDefinition, Definition, Element, IndexDefinition, Reference, Trigger},
+    tree::{
+        ColumnDefinition, Definition, Element, IndexDefinition, IndexOptions, Reference, Trigger,
+    },
 };
 use crate::{
-    error::Result,
+    error::{Error, Result},
     types::{Collation, Size, Type},
 };
 
@@ -14,7 +16,14 @@ impl Parser {
         Ok(match () {
             () if self.eat("CREATE SCHEMA") => Definition::CreateSchema(self.identifier()?),
             () if self.eat("CREATE TABLE") => {
-                Definition::CreateTable(self.name()?, self.in_parentheses(Self::elements)?)
+                let table =
+                    Definition::CreateTable(self.name()?, self.in_parentheses(Self::elements)?);
+                self.eat_filegroups().map(|()| table)?
+            }
+            () if self.eat("CREATE TYPE") => {
+                let (name, base) =
+                    (self.name()?, self.expect("FROM").and_then(|()| self.data_type())?);
+                Definition::CreateType(name, base, !self.eat("NOT NULL"))
             }
             () if self.eat("ALTER TABLE") => Definition::AddToTable(
                 self.name()?,
@@ -26,14 +35,17 @@ impl Parser {
             () if self.eat("ALTER INDEX") => {
                 let (index, table) =
                     (self.identifier()?, self.expect("ON").and_then(|()| self.name())?);
-                let is_disabled = !self.eat("REBUILD") && self.expect("DISABLE").map(|()| true)?;
-                Definition::AlterIndex { table, index, is_disabled }
+                match self.one_of(&["DISABLE", "REBUILD"])? {
+                    "DISABLE" => Definition::DisableIndex { table, index },
+                    _ => Definition::RebuildIndex { table, index, options: self.index_options()? },
+                }
             }
             () if self.eat("CREATE TRIGGER") => {
                 let (name, table) =
                     (self.name()?.name, self.expect("ON").and_then(|()| self.name())?);
-                self.expect("AFTER INSERT AS")?;
-                Definition::CreateTrigger(table, Trigger { name, body: self.batch()? })
+                let is_instead = self.one_of(&["AFTER", "INSTEAD OF"])? != "AFTER";
+                self.expect("INSERT AS")?;
+                Definition::CreateTrigger(table, Trigger { name, is_instead, body: self.batch()? })
             }
             () => {
                 self.expect("CREATE")?;
@@ -41,10 +53,17 @@ impl Parser {
                 self.expect("INDEX")?;
                 let (name, table) =
                     (Some(self.identifier()?), self.expect("ON").and_then(|()| self.name())?);
-                let columns = self.key_columns()?;
+                let (columns, options) = (self.key_columns()?, self.index_options()?);
                 Definition::CreateIndex(
                     table,
-                    IndexDefinition { name, columns, is_primary: false, is_unique, is_clustered },
+                    IndexDefinition {
+                        name,
+                        columns,
+                        is_primary: false,
+                        is_unique,
+                        is_clustered,
+                        options,
+                    },
                 )
             }
         })
@@ -52,6 +71,37 @@ impl Parser {
 
     fn clustering(&mut self) -> Option<bool> {
         self.eat("CLUSTERED").then_some(true).or_else(|| self.eat("NONCLUSTERED").then_some(false))
+    }
+
+    fn index_options(&mut self) -> Result<IndexOptions> {
+        const IDLE: [&str; 4] =
+            ["PAD_INDEX", "ALLOW_ROW_LOCKS", "ALLOW_PAGE_LOCKS", "OPTIMIZE_FOR_SEQUENTIAL_KEY"];
+        let mut options = IndexOptions::default();
+        let option = |parser: &mut Self| {
+            Ok(match () {
+                () if parser.eat("DATA_COMPRESSION =") => {
+                    options.compression = Some(parser.one_of(&["NONE", "ROW", "PAGE"])?.to_owned())
+                }
+                () if parser.eat("IGNORE_DUP_KEY =") => {
+                    options.ignores_duplicates = parser.on_or_off()?
+                }
+                () if parser.eat("STATISTICS_NORECOMPUTE =") => {
+                    options.freezes_statistics = parser.on_or_off()?
+                }
+                () => {
+                    parser.one_of(&IDLE)?;
+                    parser.expect("=")?;
+                    parser.on_or_off()?;
+                }
+            })
+        };
+        self.after("WITH", |parser| parser.tuple(option))?;
+        self.eat_filegroups().map(|()| options)
+    }
+
+    fn eat_filegroups(&mut self) -> Result<()> {
+        self.after("ON", Self::identifier)?;
+        self.after("TEXTIMAGE_ON", Self::identifier).map(drop)
     }
 
     fn key_columns(&mut self) -> Result<Vec<String>> {
@@ -73,7 +123,14 @@ impl Parser {
         let mut column = ColumnDefinition { name: self.identifier()?, ..Default::default() };
         column.formula = self.after("AS", Self::expression)?;
         if column.formula.is_none() {
-            column.of_type = Some(self.data_type()?);
+            let start = self.position;
+            match self.data_type() {
+                Err(Error::Refused(2715, _)) => {
+                    self.position = start;
+                    column.alias = Some(self.name()?);
+                }
+                of_type => column.of_type = Some(of_type?),
+            }
             column.collation = self.after("COLLATE", Self::collation)?;
         }
         let mut elements = Vec::new();
@@ -82,7 +139,10 @@ impl Parser {
                 () if self.eat("NULL") => column.is_nullable = Some(true),
                 () if self.eat("NOT NULL") => column.is_nullable = Some(false),
                 () if self.eat("DEFAULT") => column.formula = Some(self.factor()?),
-                () if self.eat("IDENTITY") => column.is_identity = true,
+                () if self.eat("IDENTITY") => {
+                    column.is_identity = true;
+                    self.eat_first_and_step()?;
+                }
                 () => match self.constraint(Some(&column.name))? {
                     Some(constraint) => elements.push(constraint),
                     None => break,
@@ -91,6 +151,12 @@ impl Parser {
         }
         elements.insert(0, Element::Column(column));
         Ok(elements)
+    }
+
+    /// Only `(1, 1)`, which is also the default.
+    fn eat_first_and_step(&mut self) -> Result<()> {
+        let is_usual = !self.sees("(") || self.tuple(Self::number::<i64>)? == [1, 1];
+        is_usual.ok_or_else(|| self.unexpected())
     }
 
     fn constraint(&mut self, of_column: Option<&String>) -> Result<Option<Element>> {
@@ -121,10 +187,14 @@ impl Parser {
             is_primary,
             is_unique: true,
             is_clustered,
+            options: self.index_options()?,
         })))
     }
 
     pub fn collation(&mut self) -> Result<Collation> {
+        if self.eat("DATABASE_DEFAULT") {
+            return Ok(self.database_collation);
+        }
         Collation::named(&self.identifier()?)
     }
 
@@ -136,6 +206,7 @@ impl Parser {
         };
         let plain = Type::all().find(|of_type| of_type.identity().0 == name);
         let plain = plain.ok_or_else(|| refusal!(2715, "Cannot find data type {name}."))?;
+        let plain = plain.by_default_in(self.database_collation);
         if !self.sees("(") {
             return Ok(plain);
         }

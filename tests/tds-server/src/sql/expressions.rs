@@ -91,7 +91,10 @@ impl Parser {
             _ if self.sees("(") => self.in_parentheses(Self::expression)?,
             Some(Token::Variable(_)) => Expression::Variable(self.variable()?),
             Some(Token::Number(digits)) => self.token(|_| number(&digits))?,
-            Some(Token::Text { text, is_unicode }) => self.token(|_| string(text, is_unicode))?,
+            Some(Token::Text { text, is_unicode }) => {
+                let collation = self.database_collation;
+                self.token(|_| string(text, is_unicode, collation))?
+            }
             _ => self.column_or_call()?,
         };
         Ok(match self.after("COLLATE", Self::collation)? {
@@ -156,10 +159,10 @@ fn number(digits: &str) -> Option<Expression> {
 }
 
 /// With no `N` before it, a string loses what the database's code page lacks.
-fn string(text: String, is_unicode: bool) -> Option<Expression> {
+fn string(text: String, is_unicode: bool, collation: Collation) -> Option<Expression> {
     let size = if text.len() > 4000 { Size::Max } else { Size::UpTo(text.len().max(1)) };
-    let unicode = Type::Unicode(size, Collation::DATABASE);
-    let of_type = if is_unicode { unicode } else { Type::Text(size, Collation::DATABASE) };
+    let unicode = Type::Unicode(size, collation);
+    let of_type = if is_unicode { unicode } else { Type::Text(size, collation) };
     let value = Conversion::implicit(unicode, of_type).and_then(|it| it.apply(Value::Text(text)));
     Some(Expression::Literal(value.ok()?, of_type))
 }

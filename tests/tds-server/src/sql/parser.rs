@@ -4,13 +4,16 @@ use super::{
     tokens::{self, Token},
     tree::Name,
 };
-use crate::error::{Error, Result};
+use crate::{
+    error::{Error, Result},
+    types::Collation,
+};
 use std::str::FromStr;
 
 /// Words that are names only in quotes.
 const RESERVED: &str = "ADD ALL ALTER AND AS ASC BEGIN BETWEEN BULK BY CASE CHECK CLUSTERED COLLATE \
     COLUMN COMMIT CONSTRAINT CONVERT CREATE CROSS CURRENT DATABASE DECLARE DEFAULT DELETE DESC DISTINCT \
-    DROP ELSE END EXEC EXISTS FILE FOR FOREIGN FROM FULL GROUP HAVING IDENTITY IF IN INDEX INNER INSERT \
+    DROP ELSE END EXEC EXISTS FILE FOR FOREIGN FROM FULL GRANT GROUP HAVING IDENTITY IF IN INDEX INNER INSERT \
     INTO IS JOIN KEY LEFT LIKE MERGE NONCLUSTERED NOT NULL OF OFF ON OR ORDER OUTER PERCENT PLAN PRIMARY \
     PUBLIC REFERENCES RIGHT ROLLBACK ROWCOUNT RULE SCHEMA SELECT SET TABLE THEN TO TOP TRAN TRANSACTION \
     TRIGGER UNION UNIQUE UPDATE USE USER VALUES VIEW WHEN WHERE WITH";
@@ -18,11 +21,16 @@ const RESERVED: &str = "ADD ALL ALTER AND AS ASC BEGIN BETWEEN BULK BY CASE CHEC
 pub struct Parser {
     tokens: Vec<Token>,
     pub position: usize,
+    pub database_collation: Collation,
 }
 
 impl Parser {
-    pub fn whole<T>(text: &str, rule: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        let mut parser = Self { tokens: tokens::split(text)?, position: 0 };
+    pub fn whole<T>(
+        text: &str,
+        database_collation: Collation,
+        rule: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let mut parser = Self { tokens: tokens::split(text)?, position: 0, database_collation };
         let result = rule(&mut parser)?;
         if parser.peek().is_some() { Err(parser.unexpected()) } else { Ok(result) }
     }
@@ -63,6 +71,10 @@ impl Parser {
 
     pub fn expect(&mut self, words: &str) -> Result<()> {
         self.eat(words).ok_or_else(|| self.unexpected())
+    }
+
+    pub fn one_of(&mut self, choices: &[&'static str]) -> Result<&'static str> {
+        choices.iter().copied().find(|words| self.eat(words)).ok_or_else(|| self.unexpected())
     }
 
     pub fn after<T>(

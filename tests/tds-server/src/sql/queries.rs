@@ -48,6 +48,7 @@ impl Parser {
     fn source(&mut self) -> Result<(Name, String)> {
         let table = self.name()?;
         let alias = self.alias()?.unwrap_or_else(|| table.name.clone());
+        self.eat("WITH ( TABLOCKX )");
         Ok((table, alias))
     }
 

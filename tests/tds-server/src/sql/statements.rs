@@ -1,8 +1,13 @@
 use super::{
     parser::Parser,
-    tree::{BulkOptions, Definition, InsertBulk, Statement},
+    tokens::Token,
+    tree::{BulkOptions, Definition, InsertBulk, Securable, Statement},
 };
 use crate::{error::Result, types::Type};
+
+const SESSION_OPTIONS: [&str; 6] =
+    ["XACT_ABORT", "NOCOUNT", "ANSI_NULLS", "ANSI_PADDING", "ANSI_WARNINGS", "QUOTED_IDENTIFIER"];
+const PERMISSIONS: [&str; 6] = ["SELECT", "INSERT", "UPDATE", "DELETE", "ALTER", "CREATE TABLE"];
 
 impl Parser {
     pub fn batch(&mut self) -> Result<Vec<Statement>> {
@@ -17,7 +22,7 @@ impl Parser {
                 Statement::InsertBulk(_) => {
                     refuse!(428, "Insert bulk cannot be used in a multi-statement batch.")
                 }
-                Statement::CreateDatabase(_) => refuse!(
+                Statement::CreateDatabase(..) => refuse!(
                     40530,
                     "The CREATE DATABASE statement must be the only statement in the batch."
                 ),
@@ -42,16 +47,25 @@ impl Parser {
                 self.identifier().map_or(Statement::Rollback, Statement::RollbackTo)
             }
             () if self.eat("ROLLBACK") => Statement::Rollback,
-            () if self.eat("SET XACT_ABORT") => Statement::AbortOnError(self.on_or_off()?),
             () if self.eat("SET IDENTITY_INSERT") => {
                 Statement::IdentityInsert(self.name()?, self.on_or_off()?)
             }
+            () if self.eat("SET") => Statement::Set(
+                self.list(|parser| parser.one_of(&SESSION_OPTIONS))?,
+                self.on_or_off()?,
+            ),
             () if self.eat("DECLARE") => {
                 self.declaration().map(|(name, of_type)| Statement::Declare(name, of_type))?
             }
             () if self.eat("EXEC") => self.lock_request()?,
             () if self.eat("IF") => Statement::If(self.condition()?, self.statement()?.into()),
-            () if self.eat("CREATE DATABASE") => Statement::CreateDatabase(self.identifier()?),
+            () if self.eat("CREATE DATABASE") => Statement::CreateDatabase(
+                self.identifier()?,
+                self.after("COLLATE", Self::collation)?,
+            ),
+            () if self.eat("CREATE LOGIN") => self.login()?,
+            () if self.eat("CREATE USER") => Statement::CreateUser(self.identifier()?),
+            () if self.eat("GRANT") => self.grant()?,
             () if self.eat("INSERT BULK") => Statement::InsertBulk(self.insert_bulk()?),
             () if self.eat("INSERT INTO") => Statement::Insert(self.insert()?),
             () if self.eat("UPDATE") => self.update()?,
@@ -61,7 +75,28 @@ impl Parser {
         })
     }
 
-    fn on_or_off(&mut self) -> Result<bool> {
+    fn login(&mut self) -> Result<Statement> {
+        let name = self.identifier()?;
+        self.expect("WITH PASSWORD =")?;
+        let password = self.token(|token| match token {
+            Token::Text { text, .. } => Some(text.clone()),
+            _ => None,
+        })?;
+        Ok(Statement::CreateLogin { name, password })
+    }
+
+    fn grant(&mut self) -> Result<Statement> {
+        let permissions = self.list(|parser| parser.one_of(&PERMISSIONS))?;
+        let on = match () {
+            () if self.eat("ON SCHEMA : :") => Securable::Schema(self.identifier()?),
+            () if self.eat("ON") => Securable::Table(self.name()?),
+            () => Securable::Database,
+        };
+        self.expect("TO")?;
+        Ok(Statement::Grant { permissions, on, user: self.identifier()? })
+    }
+
+    pub fn on_or_off(&mut self) -> Result<bool> {
         if self.eat("ON") { Ok(true) } else { self.expect("OFF").map(|()| false) }
     }
 
@@ -89,12 +124,12 @@ impl Parser {
     fn insert_bulk(&mut self) -> Result<InsertBulk> {
         let table = self.name()?;
         let columns = self.tuple(|parser| {
-            let column = (parser.identifier()?, parser.data_type()?);
-            parser.after("COLLATE", Self::collation).map(|_| column)
+            let (name, of_type) = (parser.identifier()?, parser.data_type()?);
+            let collation = parser.after("COLLATE", Self::collation)?.or(of_type.collation());
+            Ok((name, collation.map_or(Ok(of_type), |it| of_type.with_collation(it))?))
         })?;
         let option = |parser: &mut Self| {
-            let known = ["KEEP_NULLS", "CHECK_CONSTRAINTS", "FIRE_TRIGGERS", "TABLOCK"];
-            known.into_iter().find(|option| parser.eat(option)).ok_or_else(|| parser.unexpected())
+            parser.one_of(&["KEEP_NULLS", "CHECK_CONSTRAINTS", "FIRE_TRIGGERS", "TABLOCK"])
         };
         let given = self.after("WITH", |parser| parser.tuple(option))?.unwrap_or_default();
         let options = BulkOptions {

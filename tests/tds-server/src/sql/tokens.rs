@@ -43,7 +43,7 @@ pub fn split(mut sql: &str) -> Result<Vec<Token>> {
                 Token::Number(take_while(&mut sql, |it| it.is_alphanumeric() || it == '.'))
             }
             '<' | '>' | '!' => Token::Bare(take_while(&mut sql, |it| "<>!=".contains(it))),
-            '(' | ')' | ',' | '.' | ';' | '=' | '+' | '-' | '*' | '/' => {
+            '(' | ')' | ',' | '.' | ';' | '=' | '+' | '-' | '*' | '/' | ':' => {
                 sql = &sql[1..];
                 Token::Bare(first.to_string())
             }

@@ -15,13 +15,24 @@ pub enum Statement {
     Rollback,
     Save(String),
     RollbackTo(String),
-    AbortOnError(bool),
+    /// Options of the session, and whether they are on.
+    Set(Vec<&'static str>, bool),
     IdentityInsert(Name, bool),
     Declare(String, Type),
     /// `sp_getapplock`: the variable for its result, and its arguments by name.
     TakeLock(Option<String>, Vec<(String, Expression)>),
     If(Condition, Box<Statement>),
-    CreateDatabase(String),
+    CreateDatabase(String, Option<Collation>),
+    CreateLogin {
+        name: String,
+        password: String,
+    },
+    CreateUser(String),
+    Grant {
+        permissions: Vec<&'static str>,
+        on: Securable,
+        user: String,
+    },
     Define(Definition),
     Select(Select),
     Insert(Insert),
@@ -31,13 +42,33 @@ pub enum Statement {
 }
 
 #[derive(Clone, Debug)]
+pub enum Securable {
+    Database,
+    Schema(String),
+    Table(Name),
+}
+
+#[derive(Clone, Debug)]
 pub enum Definition {
+    /// An alias, its base type, and whether its columns are nullable unless they say.
+    CreateType(Name, Type, bool),
     CreateSchema(String),
     CreateTable(Name, Vec<Element>),
     AddToTable(Name, Vec<Element>),
-    DropTable { table: Name, if_exists: bool },
+    DropTable {
+        table: Name,
+        if_exists: bool,
+    },
     CreateIndex(Name, IndexDefinition),
-    AlterIndex { table: Name, index: String, is_disabled: bool },
+    DisableIndex {
+        table: Name,
+        index: String,
+    },
+    RebuildIndex {
+        table: Name,
+        index: String,
+        options: IndexOptions,
+    },
     CreateTrigger(Name, Trigger),
 }
 
@@ -61,8 +92,9 @@ pub struct Reference {
 #[derive(Clone, Debug, Default)]
 pub struct ColumnDefinition {
     pub name: String,
-    /// A computed column has none.
+    /// A computed column has neither.
     pub of_type: Option<Type>,
+    pub alias: Option<Name>,
     pub collation: Option<Collation>,
     pub is_nullable: Option<bool>,
     pub is_identity: bool,
@@ -77,12 +109,22 @@ pub struct IndexDefinition {
     pub is_primary: bool,
     pub is_unique: bool,
     pub is_clustered: Option<bool>,
+    pub options: IndexOptions,
 }
 
-/// One that fires after an insert.
+#[derive(Clone, Debug, Default)]
+pub struct IndexOptions {
+    /// `ROW` or `PAGE`, or else `NONE`.
+    pub compression: Option<String>,
+    pub ignores_duplicates: bool,
+    pub freezes_statistics: bool,
+}
+
+/// One that fires after an insert, or instead of it.
 #[derive(Clone, Debug)]
 pub struct Trigger {
     pub name: String,
+    pub is_instead: bool,
     pub body: Vec<Statement>,
 }
 

@@ -2,7 +2,7 @@ use crate::error::Result;
 use encoding_rs::{Encoding, UTF_8, WINDOWS_1251, WINDOWS_1252};
 
 /// The collations that the server has: the name, the bytes on the wire, and the code page.
-const KNOWN: [(&str, [u8; 5], i64); 9] = [
+const KNOWN: [(&str, [u8; 5], i64); 10] = [
     ("SQL_Latin1_General_CP1_CI_AS", [0x09, 0x04, 0xD0, 0x00, 52], 1252),
     ("Latin1_General_CI_AS", [0x09, 0x04, 0xD0, 0x00, 0], 1252),
     ("Latin1_General_CS_AS", [0x09, 0x04, 0xC0, 0x00, 0], 1252),
@@ -12,28 +12,30 @@ const KNOWN: [(&str, [u8; 5], i64); 9] = [
     ("Latin1_General_100_BIN2_UTF8", [0x09, 0x04, 0x00, 0x26, 0], 65001),
     ("Latin1_General_100_CI_AS_SC_UTF8", [0x09, 0x04, 0xD0, 0x24, 0], 65001),
     ("Cyrillic_General_CI_AS", [0x19, 0x04, 0xD0, 0x00, 0], 1251),
+    ("SQL_Latin1_General_CP850_CI_AS", [0x09, 0x04, 0xD0, 0x00, 42], 850),
 ];
+
+/// The bytes from 128 on of code page 850, which encoding_rs lacks.
+const DOS_LATIN: &str = "ÇüéâäàåçêëèïîìÄÅÉæÆôöòûùÿÖÜø£Ø×ƒáíóúñÑªº¿®¬½¼¡«»░▒▓│┤ÁÂÀ©╣║╗╝¢¥┐└┴┬├─┼ãÃ╚╔╩╦╠═╬¤ðÐÊËÈıÍÎÏ┘┌█▄¦Ì▀ÓßÔÒõÕµþÞÚÛÙýÝ¯´\u{ad}±‗¾¶§÷¸°¨·¹³²■\u{a0}";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Collation(usize);
 
 impl Collation {
-    pub const DATABASE: Self = Self(0);
+    /// That of the catalogue, and of a database that is not given one.
+    pub const SERVER: Self = Self(0);
     /// It differs from the database's, as it may on a real server, so that relying on it fails.
     pub const TEMPDB: Self = Self(1);
 
     pub fn named(name: &str) -> Result<Self> {
-        if name.eq_ignore_ascii_case("DATABASE_DEFAULT") {
-            return Ok(Self::DATABASE);
-        }
         let index = KNOWN.iter().position(|known| known.0.eq_ignore_ascii_case(name));
         index.map(Self).ok_or_else(|| refusal!(448, "Invalid collation '{name}'."))
     }
 
-    /// Five zeros ask for the database's.
+    /// Five zeros leave it to the server.
     pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
         let index = KNOWN.iter().position(|known| known.1 == bytes);
-        index.map(Self).or((bytes == [0; 5]).then_some(Self::DATABASE))
+        index.map(Self).or((bytes == [0; 5]).then_some(Self::SERVER))
     }
 
     pub fn name(self) -> &'static str {
@@ -58,6 +60,13 @@ impl Collation {
 
     /// As in SQL Server, what the code page lacks turns into `?` with no error.
     pub fn encode(self, text: &str) -> Vec<u8> {
+        if self.code_page() == 850 {
+            let high = |it| DOS_LATIN.chars().zip(128..=255).find(|pair| pair.0 == it);
+            let byte = |it: char| {
+                if it.is_ascii() { it as u8 } else { high(it).map_or(b'?', |pair| pair.1) }
+            };
+            return text.chars().map(byte).collect();
+        }
         let exactly = |text: &str| match self.encoding().encode(text) {
             (bytes, _, false) => Some(bytes.into_owned()),
             _ => None,
@@ -67,6 +76,13 @@ impl Collation {
     }
 
     pub fn decode(self, bytes: &[u8]) -> Option<String> {
+        if self.code_page() == 850 {
+            let character = |&byte: &u8| match byte.checked_sub(128) {
+                Some(index) => DOS_LATIN.chars().nth(index.into()),
+                None => Some(byte.into()),
+            };
+            return bytes.iter().map(character).collect();
+        }
         self.encoding().decode_without_bom_handling_and_without_replacement(bytes).map(Into::into)
     }
 

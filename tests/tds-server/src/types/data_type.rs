@@ -41,13 +41,13 @@ pub enum Size {
 
 impl Type {
     pub const INT: Self = Self::Integer(4);
-    pub const NAME: Self = Self::Unicode(Size::UpTo(128), Collation::DATABASE);
+    pub const NAME: Self = Self::Unicode(Size::UpTo(128), Collation::SERVER);
 
     /// One type of each name, as it is when nothing follows the name.
     pub fn all() -> impl Iterator<Item = Self> {
         let decimal = |is_numeric| Self::Decimal { precision: 18, scale: 0, is_numeric };
         let strings = [Size::Fixed(1), Size::UpTo(1), Size::Legacy].into_iter().flat_map(|size| {
-            let collation = Collation::DATABASE;
+            let collation = Collation::SERVER;
             [Self::Binary(size), Self::Text(size, collation), Self::Unicode(size, collation)]
         });
         [Self::Bit, Self::Guid, Self::Xml, Self::Date, Self::DateTime, Self::SmallDateTime]
@@ -119,16 +119,27 @@ impl Type {
     }
 
     pub fn with_collation(self, collation: Collation) -> Result<Self> {
-        Ok(match self {
-            Self::Text(Size::Legacy, _) | Self::Unicode(Size::Legacy, _)
-                if collation.code_page() == 65001 =>
-            {
-                refuse!(4188, "Type {self} cannot have the collation {}.", collation.name())
-            }
+        require!(
+            self.collation().is_some(),
+            447,
+            "Expression type {self} is invalid for COLLATE clause."
+        );
+        require!(
+            !self.is_legacy() || collation.code_page() != 65001,
+            4189,
+            "Type {self} cannot have the collation {}.",
+            collation.name()
+        );
+        Ok(self.by_default_in(collation))
+    }
+
+    /// Unchecked, since a `COLLATE` clause may follow.
+    pub fn by_default_in(self, collation: Collation) -> Self {
+        match self {
             Self::Text(size, _) => Self::Text(size, collation),
             Self::Unicode(size, _) => Self::Unicode(size, collation),
-            _ => refuse!(447, "Expression type {self} is invalid for COLLATE clause."),
-        })
+            other => other,
+        }
     }
 
     pub fn is_legacy(self) -> bool {

@@ -36,5 +36,5 @@ impl Heading {
 
 /// Whether two identifiers name the same thing, which the database's collation decides.
 pub fn same_name(one: &str, other: &str) -> bool {
-    Collation::DATABASE.key(one) == Collation::DATABASE.key(other)
+    Collation::SERVER.key(one) == Collation::SERVER.key(other)
 }

@@ -16,31 +16,15 @@ pub struct BulkColumn {
     pub is_nullable: bool,
 }
 
-/// Reads the rows, once `check` has accepted their columns.
+/// Reads the rows, once `check` has accepted their columns and settled their collations.
 pub fn read(
     message: &[u8],
-    check: impl FnOnce(&[BulkColumn]) -> Result<()>,
+    check: impl FnOnce(&mut [BulkColumn]) -> Result<()>,
 ) -> Result<(Vec<BulkColumn>, Vec<Vec<Value>>)> {
     let mut reader = Reader(message);
-    require!(reader.byte()? == COLUMNS, 4804, "The bulk load does not begin with its columns.");
-    let (mut columns, mut infos) = (Vec::new(), Vec::new());
-    for number in 1..=reader.number(2)? {
-        let (_user_type, flags) = (reader.take(4)?, reader.number(2)?);
-        let info = TypeInfo::read(&mut reader)?;
-        require!(
-            info.of_type != Type::Xml,
-            4816,
-            "Invalid column type from bcp client for colid {number}: xml."
-        );
-        if info.of_type.is_legacy() {
-            // Clients send the table's name in one piece, not in parts as servers do.
-            reader.counted_text(2)?;
-        }
-        reader.counted_text(1)?;
-        columns.push(BulkColumn { of_type: info.of_type, is_nullable: flags & 1 == 1 });
-        infos.push(info);
-    }
-    check(&columns)?;
+    let (mut columns, mut infos) = read_columns(&mut reader)?;
+    check(&mut columns)?;
+    infos.iter_mut().zip(&columns).for_each(|(info, column)| info.of_type = column.of_type);
     let mut rows = Vec::new();
     loop {
         match reader.byte()? {
@@ -54,6 +38,58 @@ pub fn read(
             }
         }
     }
+}
+
+/// Counts the rows of a load as its packets come, and decodes none.
+#[derive(Default)]
+pub struct Counter {
+    infos: Vec<TypeInfo>,
+    pub rows: usize,
+}
+
+impl Counter {
+    /// Takes the whole rows off the front of `unread`.
+    pub fn consume(&mut self, unread: &mut Vec<u8>) {
+        let (mut reader, mut left) = (Reader(unread), unread.len());
+        while let Ok(true) = self.step(&mut reader) {
+            left = reader.0.len();
+        }
+        unread.drain(..unread.len() - left);
+    }
+
+    fn step(&mut self, reader: &mut Reader) -> Result<bool> {
+        if self.infos.is_empty() {
+            self.infos = read_columns(reader)?.1;
+        } else if reader.byte()? == ROW {
+            self.infos.iter().try_for_each(|&info| cell::take(reader, info).map(drop))?;
+            self.rows += 1;
+        } else {
+            return Ok(false);
+        }
+        Ok(true)
+    }
+}
+
+fn read_columns(reader: &mut Reader) -> Result<(Vec<BulkColumn>, Vec<TypeInfo>)> {
+    require!(reader.byte()? == COLUMNS, 4804, "The bulk load does not begin with its columns.");
+    let (mut columns, mut infos) = (Vec::new(), Vec::new());
+    for number in 1..=reader.number(2)? {
+        let (_user_type, flags) = (reader.take(4)?, reader.number(2)?);
+        let info = TypeInfo::read(reader)?;
+        require!(
+            info.of_type != Type::Xml,
+            4816,
+            "Invalid column type from bcp client for colid {number}: xml."
+        );
+        if info.of_type.is_legacy() {
+            // Clients send the table's name in one piece, not in parts as servers do.
+            reader.counted_text(2)?;
+        }
+        reader.counted_text(1)?;
+        columns.push(BulkColumn { of_type: info.of_type, is_nullable: flags & 1 == 1 });
+        infos.push(info);
+    }
+    Ok((columns, infos))
 }
 
 #[cfg(test)]

@@ -11,47 +11,56 @@ use crate::{
         time::{self, DAY, MINUTE, YEAR_1900},
     },
 };
+use std::borrow::Cow;
 
 const NULL_IN_CHUNKS: usize = usize::MAX;
 const UNKNOWN_LENGTH: usize = usize::MAX - 1;
 
 pub fn read(reader: &mut Reader, info: TypeInfo) -> Result<Value> {
+    take(reader, info)?.map_or(Ok(Value::Null), |bytes| decode(&bytes, info.of_type))
+}
+
+/// A value's bytes, unless it is NULL.
+pub fn take<'a>(reader: &mut Reader<'a>, info: TypeInfo) -> Result<Option<Cow<'a, [u8]>>> {
     let of_type = info.of_type;
     let length = match of_type.size() {
         _ if info.is_bare => of_type.width(),
-        Some(Size::Max) => return read_chunks(reader, of_type),
+        Some(Size::Max) => return take_chunks(reader),
         Some(Size::Legacy) => match reader.number(1)? {
-            0 => return Ok(Value::Null),
+            0 => return Ok(None),
             // A pointer and a timestamp come first, and mean nothing.
             pointer => reader.take(pointer + 8).and_then(|_| reader.number(4))?,
         },
         Some(_) => match reader.number(2)? {
-            0xFFFF => return Ok(Value::Null),
+            0xFFFF => return Ok(None),
             length => length,
         },
         None => match reader.number(1)? {
-            0 => return Ok(Value::Null),
+            0 => return Ok(None),
             length => length,
         },
     };
-    decode(reader.take(length)?, of_type)
+    Ok(Some(reader.take(length)?.into()))
 }
 
-fn read_chunks(reader: &mut Reader, of_type: Type) -> Result<Value> {
+fn take_chunks<'a>(reader: &mut Reader<'a>) -> Result<Option<Cow<'a, [u8]>>> {
     let total = reader.number(8)?;
     if total == NULL_IN_CHUNKS {
-        return Ok(Value::Null);
+        return Ok(None);
     }
-    let mut bytes = Vec::new();
+    let mut bytes = Cow::Borrowed(&[][..]);
     while let length @ 1.. = reader.number(4)? {
-        bytes.extend(reader.take(length)?);
+        match reader.take(length)? {
+            chunk if bytes.is_empty() => bytes = chunk.into(),
+            chunk => bytes.to_mut().extend(chunk),
+        }
     }
     require!(
         [UNKNOWN_LENGTH, bytes.len()].contains(&total),
         BAD_STREAM,
         "Chunks miss their total."
     );
-    decode(&bytes, of_type)
+    Ok(Some(bytes))
 }
 
 fn decode(bytes: &[u8], of_type: Type) -> Result<Value> {

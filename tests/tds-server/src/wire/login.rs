@@ -23,6 +23,8 @@ pub const FEDERATED_LOGIN_FEATURE: u8 = 2;
 pub struct Login {
     /// Who it is.
     pub credentials: Credentials,
+    /// The name that the client knows the server by.
+    pub server: String,
     /// The database, or nothing for the default one.
     pub database: String,
     /// The name that the client gives itself.
@@ -124,7 +126,7 @@ fn read_login(message: &[u8], encryption: Encryption) -> Result<Login> {
         let mut entry = at(message, position)?;
         at(message, entry.number(2)?)?.take(entry.number(2)? * 2)
     };
-    let [user, password, application, database] = [40, 44, 48, 68].map(field);
+    let [user, password, application, server, database] = [40, 44, 48, 52, 68].map(field);
     let password: Vec<_> = password?.iter().map(|byte| (byte ^ 0xA5).rotate_left(4)).collect();
     let (user, password) = (from_utf16(user?)?, from_utf16(&password)?);
     let credentials = match access_token(message)? {
@@ -141,7 +143,8 @@ fn read_login(message: &[u8], encryption: Encryption) -> Result<Login> {
         size => size.clamp(512, 32_767),
     };
     let (database, application) = (from_utf16(database?)?, from_utf16(application?)?);
-    Ok(Login { credentials, database, application, packet_size, encryption })
+    let server = from_utf16(server?)?;
+    Ok(Login { credentials, server, database, application, packet_size, encryption })
 }
 
 fn access_token(message: &[u8]) -> Result<Option<String>> {

@@ -130,15 +130,22 @@ impl Packets {
         Ok(())
     }
 
-    /// Gives the number of bytes that it has skipped.
-    pub fn skip_rest(&mut self, mut header: Header) -> Result<usize> {
-        let (mut packet, mut skipped) = (Vec::new(), 0);
+    /// Lets `consume` take from `unread` after each packet. It gives the size of the whole message.
+    pub fn stream_rest(
+        &mut self,
+        mut header: Header,
+        unread: &mut Vec<u8>,
+        mut consume: impl FnMut(&mut Vec<u8>),
+    ) -> Result<usize> {
+        let mut size = unread.len();
+        consume(unread);
         while !header.is_last {
-            packet.clear();
-            header = self.read_packet(&mut packet)?;
-            skipped += packet.len();
+            let before = unread.len();
+            header = self.read_packet(unread)?;
+            size += unread.len() - before;
+            consume(unread);
         }
-        Ok(skipped)
+        Ok(size)
     }
 
     pub fn read_message(&mut self, kind: u8) -> Result<Vec<u8>> {

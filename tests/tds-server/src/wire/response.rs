@@ -68,11 +68,11 @@ impl Response {
         });
     }
 
-    pub fn logged_in(&mut self, login: &Login, database: &str) {
+    pub fn logged_in(&mut self, login: &Login, database: &str, collation: Collation) {
         self.setting(1, database, "master");
         self.token(ENVIRONMENT_CHANGE, |body| {
             body.push(7);
-            body.counted_bytes(1, &Collation::DATABASE.bytes());
+            body.counted_bytes(1, &collation.bytes());
             body.push(0);
         });
         self.setting(2, "us_english", "");
@@ -96,10 +96,10 @@ impl Response {
         });
     }
 
-    pub fn redirect(&mut self, port: u16) {
+    pub fn redirect(&mut self, server: &str, port: u16) {
         let mut route = vec![0];
         route.number(2, port.into());
-        route.counted_text(2, "127.0.0.1");
+        route.counted_text(2, server);
         self.token(ENVIRONMENT_CHANGE, |body| {
             body.push(20);
             body.counted_bytes(2, &route);
@@ -119,6 +119,12 @@ impl Response {
     }
 
     pub fn rows(&mut self, headings: &[Heading], rows: &[Vec<Value>]) {
+        self.first_rows(headings, rows);
+        self.write_done(self.statement_token(), COUNTED, SELECT_COMMAND, rows.len());
+    }
+
+    /// A result that has no end.
+    pub fn first_rows(&mut self, headings: &[Heading], rows: &[Vec<Value>]) {
         self.bytes.push(COLUMNS);
         self.bytes.number(2, headings.len() as i128);
         for heading in headings {
@@ -141,7 +147,6 @@ impl Response {
                 cell::write(&mut self.bytes, TypeInfo::of(heading), value);
             }
         }
-        self.write_done(self.statement_token(), COUNTED, SELECT_COMMAND, rows.len());
     }
 
     /// Ends a statement that has no rows to show.
@@ -163,6 +168,13 @@ impl Response {
         self.bytes.extend([token, status | MORE, 0, command, 0]);
         self.bytes.number(8, count as i128);
         self.last_done = Some((start, self.bytes.len()));
+    }
+
+    /// The answer of a session that is killed.
+    pub fn cut_short(mut self) -> Vec<u8> {
+        self.write_done(DONE, FAILED, 0, 0);
+        self.is_for_a_call = false;
+        self.finish()
     }
 
     pub fn finish(mut self) -> Vec<u8> {
