@@ -60,6 +60,8 @@ pub enum Remedy {
     Map,
     /// Add to `map` or `ignore`, or set `rest_xml` or `rest_json`.
     Place,
+    /// Pick some `columns`, and set `rest_json` for the others.
+    FewerColumns,
     /// Set `rest_json` in place of `rest_xml`.
     RestJson,
     /// Set `mode` and `key` together.

@@ -8,7 +8,7 @@ import sys
 import time
 import zipfile
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import duckdb
@@ -125,6 +125,50 @@ def xml_jobs(rows: int, width: int) -> tuple[Job, Job]:
     )
 
 
+def change_jobs(facts: Path) -> list[tuple[str, Job, Job]]:
+    """An upsert and a replace of a keyed table that has half of the rows already."""
+    url, one = postgres_url(), OUTPUT / "one.db"
+    create = f"CREATE TABLE facts (id bigint PRIMARY KEY, {DEFINITIONS})"
+    changes = ", ".join(f'"{name}" = excluded."{name}"' for name in FACTS)
+    merge = (
+        f"INSERT INTO facts SELECT * FROM new WHERE true ON CONFLICT (id) DO UPDATE SET {changes}"
+    )
+    halve = "DELETE FROM facts WHERE id % 2 = 1"
+
+    def copy(table: str) -> str:
+        return f"\\copy {table} FROM '{facts}' (FORMAT csv, HEADER)"
+
+    def postgres(*command: str | Path) -> Job:
+        job = postgres_job(create, *command)
+        steps = [f"--command={sql}" for sql in (copy("facts"), halve, "VACUUM ANALYZE")]
+        return replace(
+            job, prepare=lambda: (job.prepare(), run("psql", url, *steps, "-cCHECKPOINT"))
+        )
+
+    def psql(*statements: str) -> Job:
+        return postgres("psql", url, "-1", *(f"--command={sql}" for sql in statements))
+
+    def sqlite(*command: str | Path) -> Job:
+        steps = [create, f".import --csv --skip 1 {facts} facts", halve]
+        return replace(
+            sqlite_job("facts", None, *command), prepare=lambda: run("sqlite3", one, *steps)
+        )
+
+    def sqlite3(before: str, table: str, after: str) -> Job:
+        load = f".import --csv --skip 1 {facts} {table}"
+        return sqlite("sqlite3", one, "BEGIN", before, load, after, "COMMIT")
+
+    load: list[str | Path] = [MILLPOND, "load", facts, "--table", "facts", "--mode"]
+    upsert, swap = [*load, "upsert", "--key", "id", "--to"], [*load, "replace", "--to"]
+    stage = "CREATE TEMP TABLE new AS SELECT * FROM facts LIMIT 0"
+    return [
+        ("upsert, SQLite", sqlite(*upsert, one), sqlite3(stage, "new", merge)),
+        ("replace, SQLite", sqlite(*swap, one), sqlite3("DELETE FROM facts", "facts", "SELECT 1")),
+        ("upsert, PostgreSQL", postgres(*upsert, url), psql(stage, copy("new"), merge)),
+        ("replace, PostgreSQL", postgres(*swap, url), psql("TRUNCATE facts", copy("facts"))),
+    ]
+
+
 def medians(runs: int, rows: int, *jobs: Job) -> list[float]:
     rounds = [[job.seconds(rows) for job in jobs] for _ in range(runs)]
     return [statistics.median(times) for times in zip(*rounds, strict=True)]
@@ -135,10 +179,18 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=1_000_000, help="of the reference file")
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--scaling", action="store_true", help="also time larger XML loads")
+    parser.add_argument("--modes", action="store_true", help="time upserts and replaces instead")
     arguments = parser.parse_args()
     rows, runs = arguments.rows, arguments.runs
 
     values = {name: sql for name, (_, sql) in FACTS.items()}
+    if arguments.modes:
+        print("| Job | Millpond, s | Peer, s | Ratio |\n|---|--:|--:|--:|")
+        for name, *jobs in change_jobs(generate("keyed.csv", {"id": "i", **values}, rows)):
+            ours, theirs = medians(runs, rows, *jobs)
+            print(f"| {name} | {ours:.2f} | {theirs:.2f} | {theirs / ours:.2f} |")
+        shutil.rmtree(OUTPUT)
+        return
     facts = generate("facts.csv", values, rows, "(DELIMITER '|')")
     load: list[str | Path] = [MILLPOND, "load", facts, "--table", "facts", "--to"]
     one = OUTPUT / "one.db"

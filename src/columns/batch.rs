@@ -15,13 +15,13 @@ pub enum Value<'a> {
     Integer(i64),
     /// A float.
     Float(f64),
-    /// UTF-8 text. For an exact number it is plain digits.
+    /// UTF-8 text. For an exact number it is plain digits, or one of [`Extras::Extremes`](super::Extras).
     Text(&'a [u8]),
     /// Bytes, and the 16 of a UUID.
     Bytes(&'a [u8]),
     /// A date, a time or both, as written.
     Moment {
-        /// Since 1970-01-01.
+        /// Since 1970-01-01. The least and the greatest stand for infinity.
         days: i32,
         /// Since midnight.
         nanoseconds: i64,

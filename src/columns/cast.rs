@@ -1,8 +1,11 @@
 //! Checking a column's cells against its type, and making them its values.
 
 use super::{
-    Array, Clues, Column, Convention, DateReader, Kind, NumberReader, Reading, Stretch, Value,
-    Zone, batch::Builder, survives_a_double,
+    Array, Clues, Column, Convention, DateReader, Extras, Kind, NumberReader, Reading, Stretch,
+    Value, Zone,
+    batch::Builder,
+    extras::{self, Extra},
+    survives_a_double,
 };
 use crate::{
     Problem, Remedy,
@@ -69,7 +72,7 @@ impl<'a> Caster<'a> {
                     self.add(
                         row,
                         #[inline(always)]
-                        |this| this.fit_moment(reading),
+                        |this| this.fit_moment(reading, cell),
                     );
                 }
                 dates.clues
@@ -204,7 +207,19 @@ impl<'a> Caster<'a> {
             }
             Reading::Value(number) => self.fit_number(number, None),
             Reading::Gap => self.fit_null(),
-            Reading::Other => misfit(Remedy::Null.helps("is not a number")),
+            Reading::Other => {
+                self.fit_extra(&cell.trimmed(), Remedy::Null.helps("is not a number"))
+            }
+        }
+    }
+
+    #[cold]
+    fn fit_extra(&mut self, text: &str, otherwise: Problem) -> Fit {
+        match extras::read(text, self.column, self.spelling.mark).ok_or(otherwise)? {
+            Extra::Value(value) => self.push(value),
+            Extra::Bytes(bytes) => self.push(Value::Bytes(&bytes)),
+            Extra::Word(word) => self.push_text(word),
+            Extra::Number(number) => self.fit_number(number, None),
         }
     }
 
@@ -235,24 +250,32 @@ impl<'a> Caster<'a> {
     /// A float column rounds by its nature, but not a number that has more digits than any float.
     fn to_float(&self, number: &Decimal, most: f64) -> Fit<f64> {
         let float = number.to_f64();
-        let narrowed = if most < f64::MAX { f64::from(float as f32) } else { float };
+        let narrowed = if most < f64::MAX { to_single(number, float).into() } else { float };
         if narrowed.abs() > most || (narrowed == 0.0 && !number.is_zero()) {
             return self.does_not_fit("is out of the range of");
         }
         let is_whole = number.decimals() == 0;
         let may_round = !is_whole && (number.digits() <= 17 || number.normalized().digits() <= 17);
-        match may_round || (survives_a_double(number) && (narrowed == float || !is_whole)) {
-            true => Ok(float),
+        // A large single is printed as the shortest digits that give it back.
+        let prints_alike = || {
+            narrowed == float
+                || !is_whole
+                || zmij::Buffer::new().format(narrowed as f32).parse() == Ok(float)
+        };
+        match may_round || (survives_a_double(number) && prints_alike()) {
+            true => Ok(narrowed),
             false => self.does_not_fit("would be rounded as"),
         }
     }
 
     #[inline(always)]
-    fn fit_moment(&mut self, reading: Reading<Moment>) -> Fit {
+    fn fit_moment(&mut self, reading: Reading<Moment>, cell: Cell<'_>) -> Fit {
         let Moment { date, time, mut offset } = match reading {
             Reading::Value(moment) => moment,
             Reading::Gap => return self.fit_null(),
-            Reading::Other => return misfit(Remedy::DateFormat.helps("is not a date")),
+            Reading::Other => {
+                return self.fit_extra(&cell.trimmed(), Remedy::DateFormat.helps("is not a date"));
+            }
         };
         let time = time.unwrap_or(Time::midnight());
         let is_shifted = offset.is_some_and(|offset| offset != 0);
@@ -286,7 +309,7 @@ impl<'a> Caster<'a> {
             Kind::Text(Some(longest)) if text.len() > longest && text.chars().count() > longest => {
                 self.does_not_fit("is too long for")
             }
-            Kind::Text(_) => self.push_text(text),
+            Kind::Text(_) | Kind::OtherText => self.push_text(text),
             Kind::Json if is_json_string => {
                 self.push_text(&serde_json::Value::from(text).to_string())
             }
@@ -295,6 +318,9 @@ impl<'a> Caster<'a> {
             {
                 Some(Some(bytes)) => self.push(Value::Bytes(&bytes)),
                 Some(None) => misfit("is not hexadecimal"),
+                None if self.column.extras == Extras::Escapes => {
+                    self.fit_extra(text, "has a backslash that is no escape".into())
+                }
                 None => self.push(Value::Bytes(text.as_bytes())),
             },
             _ if self.spelling.is_gap(word()) && !(kind == Kind::Json && text == "null") => {
@@ -314,7 +340,7 @@ impl<'a> Caster<'a> {
             },
             Kind::Time(decimals) => {
                 let Some(time) = Moment::parse_time(word()) else {
-                    return misfit("is not a time of day");
+                    return self.fit_extra(word(), "is not a time of day".into());
                 };
                 self.check_seconds(time, decimals)?;
                 self.push(Value::Moment {
@@ -326,6 +352,12 @@ impl<'a> Caster<'a> {
             _ => self.does_not_fit("is text, and the column is"),
         }
     }
+}
+
+/// Rounding twice goes wrong only where the double lies halfway between two singles.
+fn to_single(number: &Decimal, double: f64) -> f32 {
+    let is_halfway = double.to_bits() & 0x1FFF_FFFF == 0x1000_0000;
+    if is_halfway { number.to_string().parse().unwrap_or(f32::INFINITY) } else { double as f32 }
 }
 
 /// A column that is known to be boolean takes more words than inference would.

@@ -1,6 +1,7 @@
 //! What a table's column can hold.
 
 use super::Value;
+use crate::value::Mark;
 use std::{fmt, str::FromStr, sync::Arc};
 
 /// A column of a table.
@@ -10,8 +11,12 @@ pub struct Column {
     pub name: String,
     /// Its type, in the database's words.
     pub declared: String,
+    /// The same, or the type that a domain of that name stands on.
+    pub base_type: String,
     /// What it can hold.
     pub kind: Kind,
+    /// What it takes besides.
+    pub extras: Extras,
     /// Whether it can hold NULL.
     pub is_nullable: bool,
     /// Whether the database supplies a value when none is given.
@@ -29,8 +34,10 @@ impl Column {
     pub fn nullable(name: String, declared: String, kind: Kind) -> Self {
         Self {
             name,
+            base_type: declared.clone(),
             declared,
             kind,
+            extras: Extras::None,
             is_nullable: true,
             has_default: false,
             ignores_case: false,
@@ -38,6 +45,21 @@ impl Column {
             limit: None,
         }
     }
+}
+
+/// What a column takes beyond the usual values of its kind.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Extras {
+    /// Nothing.
+    None,
+    /// `NaN` and `Infinity` among numbers, `infinity` among dates, and `24:00` among times.
+    Extremes,
+    /// Bytes as text with `\\` and `\001` in it.
+    Escapes,
+    /// `true` and `false`, as 1 and 0.
+    Booleans,
+    /// Amounts as the database prints them, with this symbol and this decimal mark.
+    Currency(String, Mark),
 }
 
 /// A rule for a column's values that only its own kind of database knows.
@@ -94,6 +116,8 @@ pub enum Kind {
     Json,
     /// A type that the database parses from text by itself.
     Other,
+    /// The same, where empty text is a value too.
+    OtherText,
 }
 
 /// What a timestamp does with an offset from UTC.
@@ -103,6 +127,8 @@ pub enum Zone {
     Without,
     /// It needs one. A value that has none is in UTC.
     With,
+    /// It needs one. A value that has none is in the session's zone, which only the database knows.
+    OfSession,
     /// It keeps whatever is written.
     AsWritten,
 }

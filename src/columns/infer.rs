@@ -44,6 +44,7 @@ const HAS_VALUES: u16 = 1 << 8;
 const NOT_BOOLEAN: u16 = 1 << 9;
 const NOT_A_TIME: u16 = 1 << 10;
 const HAS_JSON_STRINGS: u16 = 1 << 11;
+const NOT_NESTED: u16 = 1 << 12;
 
 /// Whether a double gives the number back, in its shortest form or at the length that was written.
 pub(crate) fn survives_a_double(number: &Decimal) -> bool {
@@ -82,6 +83,12 @@ impl Profile {
                 break;
             }
         }
+        let is_flat = |cell: Cell<'_>| {
+            cell.text().is_some_and(|text| {
+                !table.is_json() || cell.is_json_string() || !text.starts_with(['{', '['])
+            })
+        };
+        profile.set(NOT_NESTED, cells().any(is_flat));
         profile.set(HAS_JSON_STRINGS, table.is_json() && cells().any(|cell| cell.is_json_string()));
         profile
     }
@@ -230,6 +237,7 @@ impl Profile {
                 NewType::Boolean
             }
             () if self.has(HAS_VALUES) && !self.has(NOT_A_TIME) && !is_too_fine => NewType::Time,
+            () if self.has(HAS_VALUES) && !self.has(NOT_NESTED) => NewType::Json,
             () => NewType::Text,
         };
         Ok((of_type, None))

@@ -15,11 +15,12 @@ cfg_select! {
         mod cast;
         mod column;
         mod evidence;
-        mod infer;
+        mod extras;
+mod infer;
         mod rest;
 
         pub use batch::{Array, Batch, Value};
-        pub use column::{Column, DecimalShape, Kind, Limit, NewColumn, NewType, Zone};
+        pub use column::{Column, DecimalShape, Extras, Kind, Limit, NewColumn, NewType, Zone};
         pub(crate) use {batch::Shapes, cast::Cast, cast::Caster, evidence::Evidence, rest::Rest};
         pub(crate) use infer::{Profile, Source, survives_a_double};
     }

@@ -1,6 +1,6 @@
 //! Where a table is, or a family of partitions.
 
-use super::{PARTITION, Pool, Server, TableName, Target, is_reserved};
+use super::{Connection, Dialect, PARTITION, Pool, TableName, is_reserved};
 use crate::Remedy;
 use anyhow::{Result, ensure};
 
@@ -11,14 +11,36 @@ pub(crate) struct Address {
 }
 
 impl Address {
-    pub fn new(target: &Target, table: TableName) -> Result<Self> {
-        let address = Self { database: target.database.clone(), table };
-        address.of("0").checked(&*target.server).map(|_| address)
+    /// Of the readings of a table's name, takes the first that names something, or else the first.
+    pub fn find(pool: &Pool, database: &str, readings: Vec<TableName>) -> Result<Self> {
+        let mut all = Vec::from_iter(
+            readings.into_iter().map(|table| Self { database: database.to_owned(), table }),
+        );
+        all[0].of("0").checked(pool.server.dialect())?;
+        for index in 0..all.len() {
+            if all.len() == 1 || all[index].is_there(pool)? {
+                return Ok(all.swap_remove(index));
+            }
+        }
+        Ok(all.swap_remove(0))
+    }
+
+    fn is_there(&self, pool: &Pool) -> Result<bool> {
+        let exists = |Self { database, table }: &Self| {
+            let access = Pool::retrying(|| pool.with_existing(database, |it| it.access(table)))?;
+            Ok(access.is_some_and(|access| access.exists))
+        };
+        match self.is_partitioned() {
+            true => {
+                Ok(self.partitions(pool)?.iter().any(|it| exists(&self.of(it)).unwrap_or(false)))
+            }
+            false => exists(self),
+        }
     }
 
     /// Fails unless a table can have its name.
-    pub fn checked(self, server: &dyn Server) -> Result<Self> {
-        let (name, longest) = (&self.table.name, server.traits().longest_name);
+    pub fn checked(self, dialect: &Dialect) -> Result<Self> {
+        let (name, longest) = (&self.table.name, dialect.longest_name);
         ensure!(
             !name.is_empty() && !is_reserved(name),
             Remedy::Table.helps(format!("a table cannot be called {name:?}"))
@@ -46,8 +68,12 @@ impl Address {
         let (pattern, names) = if self.database.contains(PARTITION) {
             (&self.database, Pool::retrying(|| pool.server.databases_like(&self.database))?)
         } else {
-            let list = || pool.with_existing(&self.database, |it| it.tables_beside(&self.table));
-            (&self.table.name, Pool::retrying(list)?.unwrap_or_default())
+            let schema = self.table.schema.as_deref().unwrap_or_default();
+            let list = |connection: &mut Connection| {
+                connection.query(connection.dialect.list_tables, &[schema])
+            };
+            let tables = Pool::retrying(|| pool.with_existing(&self.database, list))?;
+            (&self.table.name, tables.unwrap_or_default().concat())
         };
         let before = pattern.find(PARTITION).unwrap_or(0);
         let partition_in = |name: &String| {

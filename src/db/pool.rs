@@ -1,6 +1,6 @@
 //! A few idle connections, so that thousands of partitions do not need thousands of files.
 
-use super::{Connection, Server, Transient};
+use super::{Connection, Missing, Server, Transient};
 use anyhow::{Context, Result};
 use std::{
     collections::VecDeque,
@@ -10,10 +10,10 @@ use std::{
 /// Over a minute in all, which is what a paused Azure database needs to wake.
 const ATTEMPTS: u32 = 12;
 
-type Idle = VecDeque<(String, Box<dyn Connection>)>;
+type Idle = VecDeque<(String, Connection)>;
 
 pub(crate) struct Pool {
-    pub server: Arc<dyn Server>,
+    pub server: Server,
     idle: Mutex<Idle>,
     most_idle: usize,
 }
@@ -22,16 +22,16 @@ pub(crate) struct Pool {
 pub(crate) struct Transaction {
     pool: Arc<Pool>,
     database: String,
-    connection: Box<dyn Connection>,
+    connection: Connection,
 }
 
 impl Transaction {
-    pub fn run<T>(&mut self, work: impl FnOnce(&mut dyn Connection) -> Result<T>) -> Result<T> {
-        work(&mut *self.connection).map_err(|error| self.pool.failure(&self.database, error))
+    pub fn run<T>(&mut self, work: impl FnOnce(&mut Connection) -> Result<T>) -> Result<T> {
+        work(&mut self.connection).map_err(|error| self.pool.failure(&self.database, error))
     }
 
     /// Does some work, and takes it back.
-    pub fn try_out(self, work: impl FnOnce(&mut dyn Connection) -> Result<()>) -> Result<()> {
+    pub fn try_out(self, work: impl FnOnce(&mut Connection) -> Result<()>) -> Result<()> {
         self.pool.use_and_keep(&self.database, self.connection, |connection| {
             work(connection).and_then(|()| connection.roll_back())
         })
@@ -43,7 +43,7 @@ impl Transaction {
 }
 
 impl Pool {
-    pub fn new(server: Arc<dyn Server>, most_idle: usize) -> Self {
+    pub fn new(server: Server, most_idle: usize) -> Self {
         Self { server, idle: Mutex::default(), most_idle }
     }
 
@@ -80,9 +80,9 @@ impl Pool {
     pub fn with_existing<T>(
         &self,
         database: &str,
-        work: impl FnOnce(&mut dyn Connection) -> Result<T>,
+        work: impl FnOnce(&mut Connection) -> Result<T>,
     ) -> Result<Option<T>> {
-        let connection = self.take(database, || self.server.connect(database))?;
+        let connection = self.take(database, Missing::Report)?;
         connection.map(|connection| self.use_and_keep(database, connection, work)).transpose()
     }
 
@@ -90,9 +90,21 @@ impl Pool {
     pub fn with<T>(
         &self,
         database: &str,
-        work: impl FnOnce(&mut dyn Connection) -> Result<T>,
+        work: impl FnOnce(&mut Connection) -> Result<T>,
     ) -> Result<T> {
         self.use_and_keep(database, self.take_or_create(database)?, work)
+    }
+
+    /// Does some work and takes it back, in a database or else in a substitute for it.
+    pub fn try_out<T>(
+        &self,
+        database: &str,
+        work: impl FnOnce(&mut Connection) -> Result<T>,
+    ) -> Result<T> {
+        let mut connection = self
+            .take(database, Missing::Substitute)?
+            .context("there is no database to try it in")?;
+        connection.try_out(work).map_err(|error| self.failure(database, error))
     }
 
     /// Begins a transaction that outlasts this call.
@@ -103,21 +115,17 @@ impl Pool {
         transaction.run(|connection| connection.begin()).map(|()| transaction)
     }
 
-    fn take_or_create(&self, database: &str) -> Result<Box<dyn Connection>> {
-        self.take(database, || self.server.create(database).map(Some))?
-            .context("the database has gone")
+    fn take_or_create(&self, database: &str) -> Result<Connection> {
+        self.take(database, Missing::Create)?.context("the database has gone")
     }
 
-    fn take(
-        &self,
-        database: &str,
-        open: impl Fn() -> Result<Option<Box<dyn Connection>>>,
-    ) -> Result<Option<Box<dyn Connection>>> {
+    fn take(&self, database: &str, missing: Missing) -> Result<Option<Connection>> {
         let mut idle = self.idle();
         if let Some(index) = idle.iter().rposition(|(name, _)| name == database) {
             return Ok(idle.remove(index).map(|(_, connection)| connection));
         }
         drop(idle);
+        let open = || Connection::open(&self.server, database, missing);
         // Idle connections may be what has used up the files, or the server's slots.
         let opened = open().or_else(|error| if self.close_idle() { open() } else { Err(error) });
         opened.map_err(|error| self.failure(database, error))
@@ -127,10 +135,10 @@ impl Pool {
     fn use_and_keep<T>(
         &self,
         database: &str,
-        mut connection: Box<dyn Connection>,
-        work: impl FnOnce(&mut dyn Connection) -> Result<T>,
+        mut connection: Connection,
+        work: impl FnOnce(&mut Connection) -> Result<T>,
     ) -> Result<T> {
-        let value = work(&mut *connection).map_err(|error| self.failure(database, error))?;
+        let value = work(&mut connection).map_err(|error| self.failure(database, error))?;
         let mut idle = self.idle();
         idle.push_back((database.to_owned(), connection));
         let oldest = (idle.len() > self.most_idle).then(|| idle.pop_front());

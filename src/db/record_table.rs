@@ -1,12 +1,15 @@
 //! The table that the record is kept in, and those of format 1. `record` says what entries mean.
 
-use super::{Connection, NewColumn, NewType, Server, TableName, lost_race};
+use super::{Connection, NewColumn, NewType, NotAllowed, Right, TableName, lost_race};
 use anyhow::Result;
 
 const RECORD: &str = "millpond_record";
 const OLD_LOADS: &str = "millpond_loads";
 const OLD_RUNS: &str = "millpond_syncs";
 const OLD_ACCOUNTS: &str = "millpond_accounts";
+
+/// The kind of entry that says who owns a table.
+pub(crate) const CLAIM: &str = "claim";
 
 const KEY: [&str; 3] = ["table_name", "kind", "name"];
 const VALUES: [&str; 4] = ["run", "row_count", "problem", "detail"];
@@ -51,8 +54,7 @@ impl Among {
 
 /// The record's entries about one table.
 pub(crate) struct RecordTable<'a> {
-    pub server: &'a dyn Server,
-    pub connection: &'a mut dyn Connection,
+    pub connection: &'a mut Connection,
     pub table: &'a TableName,
 }
 
@@ -62,13 +64,13 @@ impl RecordTable<'_> {
     }
 
     fn has(&mut self, own_table: &str) -> Result<bool> {
-        self.connection.has_table(&self.beside(own_table))
+        Ok(self.connection.access(&self.beside(own_table))?.exists)
     }
 
     /// In `sql`, `{}` is one of our own tables and `$` marks a parameter.
     fn statement(&self, own_table: &str, sql: &str) -> String {
-        let name = self.server.quote_table(&self.beside(own_table));
-        sql.replace('$', self.server.traits().parameter_prefix).replacen("{}", &name, 1)
+        let name = self.connection.dialect.quote_table(&self.beside(own_table));
+        sql.replace('$', self.connection.dialect.parameter_prefix).replacen("{}", &name, 1)
     }
 
     /// Runs SQL on the record, in which `$1` is the table's name and `$2` is `kind`.
@@ -85,14 +87,38 @@ impl RecordTable<'_> {
         if self.exists()? {
             return Ok(());
         }
+        let sql = self.creation(&self.beside(RECORD));
+        self.connection.execute(&sql).map_err(lost_race)
+    }
+
+    fn creation(&self, record: &TableName) -> String {
         let define = |name: &&str| {
             let is_key = KEY.contains(name);
             let column = NewColumn { name: name.to_string(), of_type: NewType::Text, is_key };
-            format!("{name} {} NOT NULL", self.server.column_for(&column).declared)
+            format!("{name} {} NOT NULL", self.connection.server.column_for(&column, None).declared)
         };
         let columns = Vec::from_iter(KEY.iter().chain(&VALUES).map(define)).join(", ");
-        let sql = format!("CREATE TABLE {{}} ({columns}, PRIMARY KEY ({}))", KEY.join(", "));
-        self.connection.execute(&self.statement(RECORD, &sql)).map_err(lost_race)
+        let record = self.connection.dialect.quote_table(record);
+        format!("CREATE TABLE {record} ({columns}, PRIMARY KEY ({}))", KEY.join(", "))
+    }
+
+    /// What keeps the role from keeping the record, and whether it may at least read what there is.
+    pub fn obstacle(&mut self) -> Result<(Option<NotAllowed>, bool)> {
+        let record = self.connection.access(&self.beside(RECORD))?;
+        let is_claimed =
+            record.exists && record.allows(Right::Select) && self.get(CLAIM, "")?.is_some();
+        let mut tables = vec![record];
+        // The first claim moves a table's entries out of those of format 1.
+        for old in [OLD_LOADS, OLD_RUNS, OLD_ACCOUNTS].into_iter().filter(|_| !is_claimed) {
+            tables.extend(Some(self.connection.access(&self.beside(old))?).filter(|it| it.exists));
+        }
+        let obstacles = tables.iter().map(|it| {
+            it.obstacle(&Right::ON_ROWS, || self.creation(&it.table), self.connection.dialect)
+        });
+        Ok((
+            NotAllowed::of_all(obstacles),
+            tables.iter().all(|it| !it.exists || it.allows(Right::Select)),
+        ))
     }
 
     fn select(
@@ -141,7 +167,8 @@ impl RecordTable<'_> {
 
     /// Adds or overwrites entries.
     pub fn put(&mut self, kind: &str, entries: &[Entry]) -> Result<()> {
-        let overwrite = self.server.overwrite(&KEY, &VALUES);
+        let dialect = self.connection.dialect;
+        let overwrite = dialect.has_on_conflict.then(|| dialect.on_conflict(&KEY, &VALUES));
         if overwrite.is_none() {
             self.remove(kind, &Vec::from_iter(entries.iter().map(|entry| entry.name.as_str())))?;
         }

@@ -31,7 +31,7 @@ pub(crate) struct Origin {
 /// One row of [`Rows`].
 #[derive(Clone, Copy, Default)]
 pub struct Row<'a> {
-    /// What [`Server::encode`](super::Server::encode) made of it.
+    /// What [`Database::encode`](super::Database::encode) made of it.
     pub bytes: &'a [u8],
     pub(crate) origin: Origin,
     /// The row as its file has it, if that is kept.

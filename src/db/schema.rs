@@ -1,27 +1,7 @@
-use super::Column;
-use std::fmt;
+//! A table as its database has it.
 
-/// A table's name, unquoted.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct TableName {
-    /// The schema, if the database has such things and it is not the default one.
-    pub schema: Option<String>,
-    /// The name within the schema.
-    pub name: String,
-}
-
-impl TableName {
-    pub(super) fn quoted_by(&self, quote: impl Fn(&str) -> String) -> String {
-        self.schema.iter().map(|schema| quote(schema) + ".").chain([quote(&self.name)]).collect()
-    }
-}
-
-impl fmt::Display for TableName {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.schema.iter().try_for_each(|schema| write!(f, "{schema}."))?;
-        f.write_str(&self.name)
-    }
-}
+use super::{Column, TableName};
+use std::{any::Any, sync::Arc};
 
 /// A table as the database has it.
 #[derive(Clone, Debug)]
@@ -34,6 +14,30 @@ pub struct Schema {
     pub unique_keys: Vec<Vec<String>>,
     /// The foreign keys that point at it.
     pub referrers: Vec<Referrer>,
+    /// The columns with which some index begins.
+    pub indexed: Vec<String>,
+    /// Its indexes that enforce nothing.
+    pub optional_indexes: Vec<OptionalIndex>,
+    /// Checks now what its constraints would leave until the commit. It fails, or gives a row that says
+    /// what is wrong.
+    pub deferred_check: Option<String>,
+    /// Whether a rule, a trigger or a constraint may drop a row in silence.
+    pub may_drop_rows: bool,
+    /// Whether it may have rows that the session cannot see.
+    pub hides_rows: bool,
+    /// Whatever else its database needs to know of it again.
+    pub details: Arc<dyn Any + Send + Sync>,
+}
+
+/// An index that enforces nothing, and so can be set aside during a load.
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+pub struct OptionalIndex {
+    /// Its name.
+    pub name: String,
+    /// The statement that sets it aside.
+    pub set_aside: String,
+    /// The statement that brings it back. It does nothing if the index is there.
+    pub restore: String,
 }
 
 /// A foreign key, as the table that it points at sees it.
@@ -48,8 +52,8 @@ pub struct Referrer {
 }
 
 impl Schema {
-    /// Marks the columns of the keys.
-    pub(super) fn new(
+    /// A table with nothing special to it. It marks the columns of the keys.
+    pub fn new(
         table: TableName,
         mut columns: Vec<Column>,
         unique_keys: Vec<Vec<String>>,
@@ -58,7 +62,18 @@ impl Schema {
         for column in &mut columns {
             column.is_key = unique_keys.iter().any(|key| key.contains(&column.name));
         }
-        Self { table, columns, unique_keys, referrers }
+        Self {
+            table,
+            columns,
+            unique_keys,
+            referrers,
+            indexed: Vec::new(),
+            optional_indexes: Vec::new(),
+            deferred_check: None,
+            may_drop_rows: false,
+            hides_rows: false,
+            details: Arc::new(()),
+        }
     }
 
     pub(crate) fn refers_to_itself(&self) -> bool {
@@ -79,4 +94,10 @@ impl Referrer {
         };
         rows.chunk_by(|one, other| one[0] == other[0]).map(referrer).collect()
     }
+}
+
+/// The columns of each key, from rows of a key's id and one of its columns.
+pub(super) fn keys_from(rows: &[Vec<String>]) -> Vec<Vec<String>> {
+    let keys = rows.chunk_by(|a, b| a[0] == b[0]);
+    keys.map(|key| key.iter().map(|row| row[1].clone()).collect()).collect()
 }

@@ -1,9 +1,9 @@
 //! What the jobs do to a user's table, in SQL that every database takes.
 
 use super::{
-    Column, Connection, Insert, Kind, Referrer, Row, Rows, RowsWriter, Schema, Server, TableName,
+    Column, Connection, Insert, Kind, Referrer, Right, Row, RowRefused, Rows, RowsWriter, Schema,
 };
-use anyhow::Result;
+use anyhow::{Result, anyhow, ensure};
 use indexmap::IndexMap;
 use std::collections::HashMap;
 
@@ -28,27 +28,29 @@ pub struct WouldCascade {
 
 /// A table, and a connection to its database.
 pub(crate) struct Table<'a> {
-    pub server: &'a dyn Server,
-    pub connection: &'a mut dyn Connection,
+    pub connection: &'a mut Connection,
     pub schema: &'a Schema,
 }
 
 impl Table<'_> {
     fn name(&self) -> String {
-        self.server.quote_table(&self.schema.table)
+        self.connection.dialect.quote_table(&self.schema.table)
     }
 
     fn finds_any(&mut self, from: &str, parameters: &[&str]) -> Result<bool> {
-        let sql = format!("SELECT 'found' WHERE EXISTS (SELECT 1 FROM {from})");
+        let sql = format!("SELECT 1 WHERE EXISTS (SELECT 1 FROM {from})");
         Ok(!self.connection.query(&sql, parameters)?.is_empty())
     }
 
+    /// Whether it is known to have no rows.
     pub fn is_empty(&mut self) -> Result<bool> {
-        Ok(!self.finds_any(&self.name(), &[])?)
+        Ok(!self.schema.hides_rows && !self.finds_any(&self.name(), &[])?)
     }
 
     pub fn check_deferred(&mut self) -> Result<()> {
-        self.connection.check_deferred(&self.schema.table)
+        let Some(check) = &self.schema.deferred_check else { return Ok(()) };
+        let broken = self.connection.query(check, &[])?.concat().pop();
+        broken.map_or(Ok(()), |what| Err(anyhow!(what).context(RowRefused)))
     }
 
     /// Gives each different value of a column, as text.
@@ -57,7 +59,8 @@ impl Table<'_> {
         column: &str,
         mut visit: impl FnMut(&str) -> Result<()>,
     ) -> Result<()> {
-        let (column, text) = (self.server.quote(column), self.server.traits().text_type);
+        let (column, text) =
+            (self.connection.dialect.quote(column), self.connection.dialect.text_type);
         let sql = format!(
             "SELECT DISTINCT CAST({column} AS {text}) FROM {} WHERE {column} IS NOT NULL",
             self.name()
@@ -72,12 +75,14 @@ impl Table<'_> {
         condition: &str,
         values: &[&str],
     ) -> Result<()> {
-        let quote = |name: &String| self.server.quote(name);
+        let quote = |name: &String| self.connection.dialect.quote(name);
         let pairs = referrer.columns.iter();
         let pairs =
             pairs.map(|(own, other)| format!("child.{} = parent.{}", quote(own), quote(other)));
-        let (child, pairs) =
-            (self.server.quote_table(&referrer.table), Vec::from_iter(pairs).join(" AND "));
+        let (child, pairs) = (
+            self.connection.dialect.quote_table(&referrer.table),
+            Vec::from_iter(pairs).join(" AND "),
+        );
         let from = format!("{child} AS child JOIN {} AS parent ON {pairs}{condition}", self.name());
         let (table, referrer) = (self.schema.table.name.clone(), referrer.table.name.clone());
         if self.finds_any(&from, values)? {
@@ -87,20 +92,38 @@ impl Table<'_> {
         }
     }
 
+    /// Fails if emptying it would reach the rows of another table.
+    pub fn check_may_empty(&mut self) -> Result<()> {
+        let Schema { table, referrers, .. } = self.schema;
+        let mut cascading = referrers.iter().filter(|it| it.cascades && it.table != *table);
+        cascading.try_for_each(|referrer| self.refuse_cascade(referrer, "", &[]))
+    }
+
     /// Empties it, inside a transaction.
     pub fn delete_all(&mut self) -> Result<()> {
-        let Schema { table, referrers, .. } = self.schema;
-        for referrer in referrers.iter().filter(|it| it.cascades && it.table != *table) {
-            self.refuse_cascade(referrer, "", &[])?;
-        }
-        self.connection.execute(&format!("DELETE FROM {}", self.name()))
+        self.check_may_empty()?;
+        self.connection.execute(&format!("DELETE FROM {}", self.name()))?;
+        self.check_gone(&self.name(), &[])
+    }
+
+    /// A policy may show rows that it does not let go, and a delete then passes them by in silence.
+    fn check_gone(&mut self, rows: &str, values: &[&str]) -> Result<()> {
+        ensure!(
+            !(self.schema.hides_rows
+                && self.connection.access(&self.schema.table)?.allows(Right::Select)
+                && self.finds_any(rows, values)?),
+            "the row security of {} keeps the role from deleting rows that the new ones would replace",
+            self.name()
+        );
+        Ok(())
     }
 
     /// Deletes the rows that have any of these values in a column, inside a transaction.
     pub fn delete_where(&mut self, column: &Column, values: &[&str]) -> Result<()> {
-        let (traits, name) = (self.server.traits(), self.server.quote(&column.name));
-        let needs_cast = !traits.is_loosely_typed && !matches!(column.kind, Kind::Text(None));
-        let value = |index: usize| match format!("{}{}", traits.parameter_prefix, index + 1) {
+        let (dialect, name) =
+            (self.connection.dialect, self.connection.dialect.quote(&column.name));
+        let needs_cast = !dialect.is_loosely_typed && !matches!(column.kind, Kind::Text(None));
+        let value = |index: usize| match format!("{}{}", dialect.parameter_prefix, index + 1) {
             parameter if needs_cast => format!("CAST({parameter} AS {})", column.declared),
             parameter => parameter,
         };
@@ -114,30 +137,32 @@ impl Table<'_> {
                 }
                 self.refuse_cascade(referrer, &condition, values)?;
             }
-            let sql = format!("DELETE FROM {} WHERE {name} IN ({list})", self.name());
-            self.connection.delete_by_index(&sql, values)?;
+            let rows = format!("{} WHERE {name} IN ({list})", self.name());
+            self.connection.delete_by_index(&format!("DELETE FROM {rows}"), values)?;
+            self.check_gone(&rows, values)?;
         }
         Ok(())
     }
 
-    /// Inserts rows whose shapes are indices into `columns`. With a `key` it is an upsert.
+    /// Inserts rows whose shapes are indices into `columns`. With a `key` it is an upsert. Gives how
+    /// many the table kept.
     ///
     /// A statement takes rows of one shape. So rows of several are sorted by shape, as far as their
     /// order cannot matter.
-    pub fn insert(&mut self, columns: &[Column], key: &[String], rows: &Rows) -> Result<()> {
+    pub fn insert(&mut self, columns: &[Column], key: &[String], rows: &Rows) -> Result<u64> {
         let schema = self.schema;
-        let keeps_order = self.server.traits().has_one_writer || schema.refers_to_itself();
+        let keeps_order = self.connection.dialect.has_one_writer || schema.refers_to_itself();
         let mut insert = |shape: u32, part: &Rows| {
             let columns =
                 Vec::from_iter(rows.shapes[shape as usize].iter().map(|&it| &columns[it]));
             self.connection.insert(Insert { schema, columns: &columns, key, rows: part })
         };
         match rows.shapes.len() {
-            _ if rows.is_empty() => return Ok(()),
+            _ if rows.is_empty() => return Ok(0),
             1 => return insert(0, rows),
             _ => {}
         }
-        let mut sorted = ByShape::default();
+        let (mut sorted, mut kept) = (ByShape::default(), 0);
         rows.for_each(|row| {
             let would_overtake = match keeps_order {
                 true => !sorted.groups.contains_key(&row.shape),
@@ -147,11 +172,11 @@ impl Table<'_> {
                 }
             };
             if would_overtake || sorted.memory > SORTED_AT_ONCE {
-                std::mem::take(&mut sorted).drain(&mut insert)?;
+                kept += std::mem::take(&mut sorted).drain(&mut insert)?;
             }
             Ok(sorted.push(row))
         })?;
-        sorted.drain(&mut insert)
+        Ok(kept + sorted.drain(&mut insert)?)
     }
 }
 
@@ -172,20 +197,7 @@ impl ByShape {
         self.shapes.insert(row.key, row.shape);
     }
 
-    fn drain(self, mut insert: impl FnMut(u32, &Rows) -> Result<()>) -> Result<()> {
-        self.groups.into_iter().try_for_each(|(shape, rows)| insert(shape, &rows.finish()))
-    }
-}
-
-#[cfg_attr(not(feature = "sync"), expect(dead_code, reason = "only a sync widens a table"))]
-impl dyn Server + '_ {
-    pub(crate) fn add_column(&self, table: &TableName, column: &Column) -> String {
-        let (table, name) = (self.quote_table(table), self.quote(&column.name));
-        format!("ALTER TABLE {table} ADD {name} {} NULL", column.declared)
-    }
-
-    pub(crate) fn create_index(&self, table: &TableName, column: &str) -> String {
-        let name = self.quote(&self.traits().shortened(&format!("{}_by_{column}", table.name)));
-        format!("CREATE INDEX {name} ON {} ({})", self.quote_table(table), self.quote(column))
+    fn drain(self, mut insert: impl FnMut(u32, &Rows) -> Result<u64>) -> Result<u64> {
+        self.groups.into_iter().map(|(shape, rows)| insert(shape, &rows.finish())).sum()
     }
 }

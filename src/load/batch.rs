@@ -142,7 +142,7 @@ impl Open {
         (self.bytes, self.memory, self.rows) =
             (self.bytes + growth, self.memory + growth, self.rows + 1);
         if let Some((_, tally)) = files.last_mut() {
-            *tally += Tally { loaded: is_good.into(), rejected: (!is_good).into() };
+            *tally += Tally::of_row(is_good);
         }
     }
 }

@@ -13,6 +13,7 @@ use super::{
     rejects::Rejects,
     send::Sent,
     sift::{Verdict, make_room, sift},
+    tables::Found,
 };
 use crate::{
     Emitter, Ending, Nothing, Remedy, Stage, Worker,
@@ -77,6 +78,10 @@ impl Worker for Committer {
 
     async fn handle(&mut self, sent: Sent, _: &mut Emitter<Nothing>) -> Result<()> {
         self.error = self.commit(&sent).err();
+        // With no record to take them back by, the next attempt must find this one's rejects in the file.
+        if self.error.is_some() && !self.job.tables.found.values().all(Found::has_record) {
+            self.rejects.iter_mut().for_each(Rejects::forget);
+        }
         // The graph shares its error, so it gets a copy, and the load's caller the original.
         self.error.as_ref().map_or(Ok(()), |error| Err(Pool::copy_of(error)))
     }
@@ -246,7 +251,9 @@ impl Committer {
             })?;
         }
         claim.rejects = rejects.additions()?;
-        transaction.run(|connection| job.tables.record(partition, connection).write(&claim))?;
+        transaction.run(|connection| {
+            job.tables.update(partition, connection, |record| record.write(&claim))
+        })?;
         transaction.commit()
     }
 
@@ -261,18 +268,18 @@ impl Committer {
     ) -> Result<(Transaction, Vec<Progress>)> {
         let (job, has_rows) = (&*self.job, ahead.is_some());
         let mut transaction = ahead.map_or_else(|| site.begin(job), Ok)?;
-        let fill_table = |share: &Share, progress: &Progress, connection: &mut dyn Connection| {
+        let fill_table = |share: &Share, connection: &mut Connection| {
             let (tables, partition) = (&job.tables, &share.partition);
             let mut claim = tables.hold(partition, connection)?;
             if claim.batch >= batch.number {
-                return Ok(());
+                return self.progress(batch, share, verdict, &claim.dropped);
             }
             if !has_rows {
                 let rows = share.rows.select(verdict.passed(), &verdict.refused)?;
                 if make_room(job, share, !rows.is_empty(), connection)? {
-                    tables.record(partition, connection).forget_all_files()?;
+                    tables.update(partition, connection, |record| record.forget_all_files())?;
                 }
-                job.insert(partition, &rows, connection)?;
+                claim.dropped = job.insert(partition, &rows, connection)?;
             }
             if has_partners {
                 tables.open(partition, connection).check_deferred()?;
@@ -280,22 +287,31 @@ impl Committer {
             (claim.batch, claim.again) = (batch.number, job.again.or(claim.again));
             claim.rejects.clear();
             Evidence::merge(&mut claim.evidence, &batch.evidence);
-            let mut record = tables.record(partition, connection);
-            record.forget_files(
-                share.files.iter().flat_map(|&(file, _)| job.tasks[file].replaced_in(partition)),
-            )?;
-            record.put_files(progress.files.iter().map(|(_, file)| file.clone()))?;
-            record.write(&claim)
+            let progress = self.progress(batch, share, verdict, &claim.dropped)?;
+            tables.update(partition, connection, |record| {
+                record.forget_files(
+                    share
+                        .files
+                        .iter()
+                        .flat_map(|&(file, _)| job.tasks[file].replaced_in(partition)),
+                )?;
+                record.put_files(progress.files.iter().map(|(_, file)| file.clone()))?;
+                record.write(&claim)
+            })?;
+            Ok(progress)
         };
-        let mut all = Vec::new();
-        for share in &site.shares {
-            let progress = all.push_mut(self.progress(batch, share, verdict)?);
-            transaction.run(|connection| fill_table(share, progress, connection))?;
-        }
+        let all = site.shares.iter().map(|share| transaction.run(|it| fill_table(share, it)));
+        let all = all.collect::<Result<_>>()?;
         Ok((transaction, all))
     }
 
-    fn progress(&self, batch: &RowBatch, share: &Share, verdict: &Verdict) -> Result<Progress> {
+    fn progress(
+        &self,
+        batch: &RowBatch,
+        share: &Share,
+        verdict: &Verdict,
+        dropped: &BTreeMap<usize, u64>,
+    ) -> Result<Progress> {
         let (mut tallies, partition) = (share.files.clone(), share.partition.clone());
         if verdict.stop.is_some() || !verdict.refused.is_empty() {
             tallies.iter_mut().for_each(|(_, tally)| *tally = Tally::default());
@@ -307,17 +323,17 @@ impl Committer {
             share
                 .rows
                 .select(verdict.passed(), &verdict.refused)?
-                .for_each(|row| count(row, Tally { loaded: 1, rejected: 0 }))?;
-            for_each_rejected(share, verdict, |row, _| {
-                count(row, Tally { loaded: 0, rejected: 1 })
-            })?;
+                .for_each(|row| count(row, Tally::of_row(true)))?;
+            for_each_rejected(share, verdict, |row, _| count(row, Tally::of_row(false)))?;
         }
         let stop = verdict
             .stop
             .as_ref()
             .map(|(origin, _)| (file_and_row(origin.position), origin.hash_before));
         let mut progress = Progress { partition, added: Tally::default(), files: Vec::new() };
-        for (file, tally) in tallies {
+        for (file, mut tally) in tallies {
+            tally.dropped = dropped.get(&file).copied().unwrap_or(0);
+            tally.loaded -= tally.dropped;
             let (task, reached) = (&self.job.tasks[file], &batch.reached[&file]);
             let (mut read, mut is_the_end) = (reached.fingerprint.clone(), reached.is_the_end);
             if let Some(((last, rows), hash)) = stop.filter(|((last, _), _)| *last <= file) {
@@ -356,8 +372,9 @@ impl Committer {
             );
             self.rejects.iter_mut().filter(|_| added.rejected > 0).for_each(Rejects::confirm);
             self.rejected += added.rejected;
-            (summary.loaded, summary.rejected) =
-                (summary.loaded + added.loaded, summary.rejected + added.rejected);
+            summary.loaded += added.loaded;
+            summary.rejected += added.rejected;
+            summary.dropped += added.dropped;
         }
         summary.tables = self.written.len();
     }

@@ -3,7 +3,7 @@
 use crate::{
     Action, Batch, Block, Composite, Handle, Nothing,
     columns::Source,
-    db::{Connection, Pool, Target, lost_race},
+    db::{Address, Connection, Pool, TableName, Target, lost_race},
     locked,
     mapping::{JsonTable, MappingOptions, new_columns},
     read::ReadOptions,
@@ -56,7 +56,7 @@ impl Sink {
         let table = self.prepare(json)?;
         let rows = table.rows_of(json)?;
         self.pool.with(&self.target.database, |connection| {
-            connection.in_transaction(|connection| table.insert(&rows, connection))
+            connection.in_transaction(|connection| table.insert(&rows, connection).map(drop))
         })
     }
 
@@ -65,15 +65,17 @@ impl Sink {
         if let Some(prepared) = &*prepared {
             return Ok(prepared.clone());
         }
-        let server = &*self.target.server;
-        let name = server.parse_table_name(&self.table);
-        let find_or_create = |connection: &mut dyn Connection| {
+        let server = &self.target.server;
+        let readings = TableName::readings(&self.table, server.dialect())?;
+        let name = Address::find(&self.pool, &self.target.database, readings)?.table;
+        let find_or_create = |connection: &mut Connection| {
             if connection.schema(&name)?.is_none() {
-                let columns = new_columns(first_batch, &[], server.traits(), Source::Structs)?;
-                let columns =
-                    Vec::from_iter(columns.iter().map(|(column, _)| server.column_for(column)));
+                let columns = new_columns(first_batch, &[], server.dialect(), Source::Structs)?;
+                let columns = Vec::from_iter(
+                    columns.iter().map(|(column, _)| server.column_for(column, None)),
+                );
                 connection
-                    .execute(&server.create_table(&name, &columns, &[]))
+                    .execute(&server.dialect().create_table(&name, &columns, &[]))
                     .map_err(lost_race)?;
             }
             connection.schema(&name)?.context("the table has gone")

@@ -8,7 +8,7 @@ use crate::{
     read::{Files, Place},
 };
 use anyhow::Result;
-use std::num::NonZeroU64;
+use std::{collections::BTreeMap, num::NonZeroU64, ops::Range};
 
 /// A row's position has its file's number above these bits, and its own below.
 const ROW_BITS: u32 = 40;
@@ -33,13 +33,24 @@ impl Job {
         Place { file: self.files.origins()[file_and_row(position).0].name().into(), line }
     }
 
+    /// Gives how many rows of each file the table has dropped, if any.
     pub fn insert(
         &self,
         partition: &str,
         rows: &Rows,
-        connection: &mut dyn Connection,
-    ) -> Result<()> {
-        self.tables.open(partition, connection).insert(&self.rules.columns, &self.rules.key, rows)
+        connection: &mut Connection,
+    ) -> Result<BTreeMap<usize, u64>> {
+        let (mut table, mut dropped) = (self.tables.open(partition, connection), BTreeMap::new());
+        let (Rules { columns, key, .. }, Range { start, end }) = (&self.rules, rows.positions());
+        if !table.schema.may_drop_rows {
+            return table.insert(columns, key, rows).map(|_| dropped);
+        }
+        for file in file_and_row(start).0..=file_and_row(end).0 {
+            let own = rows.select(position(file, 0)..position(file + 1, 0), &[])?;
+            let count = (own.len() as u64).saturating_sub(table.insert(columns, key, &own)?);
+            dropped.extend((count > 0).then_some((file, count)));
+        }
+        Ok(dropped)
     }
 
     pub fn take_commit_error(&self) -> Option<anyhow::Error> {

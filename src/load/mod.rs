@@ -49,7 +49,7 @@ pub struct Outcome {
     /// What became of the rows. What it counts as loaded is committed, even after an error.
     pub summary: Summary,
     /// Why the load stopped. Running it again carries on from there. It is a [`BadRow`], an
-    /// [`UnclearFile`], a [`Problem`] with the options, [`ClaimLost`],
+    /// [`UnclearFile`], a [`Problem`] with the options, [`ClaimLost`], [`NotAllowed`](crate::db::NotAllowed),
     /// [`WouldCascade`](crate::db::WouldCascade), [`Error::Cancelled`](crate::Error::Cancelled), or else
     /// the database's or the system's own.
     pub error: Option<anyhow::Error>,

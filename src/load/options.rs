@@ -1,6 +1,6 @@
 use crate::{
     Remedy,
-    db::NewType,
+    db::{NewType, Right},
     mapping::{MappingOptions, PartitionBy, Rename, Step},
     read::ForColumn,
 };
@@ -188,6 +188,24 @@ impl LoadOptions {
     /// Whether the table's rows go even if there are no new ones.
     pub(super) fn empties_its_table(&self) -> bool {
         self.mode == Mode::Replace && self.allow_empty && self.partition_by.is_none()
+    }
+
+    /// What the role must be able to do with the table.
+    pub(super) fn rights(&self) -> Vec<Right> {
+        let of_mode = match self.mode {
+            Mode::Append => &[Right::Insert][..],
+            Mode::Replace => &[Right::Insert, Right::Delete],
+            Mode::Upsert => &[Right::Select, Right::Insert, Right::Update],
+            Mode::ReplaceFiles => &[Right::Select, Right::Insert, Right::Delete],
+        };
+        of_mode.iter().copied().chain(self.rebuild_indexes.then_some(Right::Alter)).collect()
+    }
+
+    /// An upsert or a replace is safe to repeat. But a replace must not leave the record telling of old rows.
+    pub(super) fn needs_record(&self, has_history: bool) -> bool {
+        let is_repeatable =
+            self.mode == Mode::Upsert || (self.mode == Mode::Replace && !has_history);
+        !is_repeatable || self.rebuild_indexes
     }
 
     pub(super) fn memory(&self) -> usize {

@@ -51,6 +51,11 @@ impl Rejects {
         self.end_attempt(|(left, _)| (left, 0));
     }
 
+    /// Has the files looked at afresh.
+    pub fn forget(&mut self) {
+        self.files.clear();
+    }
+
     /// The staged rows have been passed by a commit.
     pub fn confirm(&mut self) {
         self.end_attempt(|(left, met)| (left - met, 0));

@@ -8,7 +8,7 @@ use crate::{
     db::{Transaction, Transient},
     locked,
 };
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use std::{
     sync::{
         Arc, Mutex,
@@ -38,7 +38,8 @@ pub(super) fn block(
     job: &Arc<Job>,
 ) -> Stage<impl Worker<Input = Arc<RowBatch>, Output = Sent> + use<>> {
     let (job, writers) = (job.clone(), job.options.writers());
-    let can_overlap = job.options.mode == Mode::Append && !job.rules.server.traits().has_one_writer;
+    let can_overlap =
+        job.options.mode == Mode::Append && !job.rules.server.dialect().has_one_writer;
     // Once batches have got in each other's way, as in a table that refers to itself, later ones will too.
     let pays = Arc::new(AtomicBool::new(can_overlap && writers > 1));
     let send = move |batch: Arc<RowBatch>| {
@@ -70,6 +71,8 @@ fn send_ahead(job: &Job, batch: &RowBatch) -> Result<Option<(Transaction, Durati
         return Ok(None);
     };
     let (mut transaction, start) = (site.begin(job)?, Instant::now());
+    // Such a table's triggers may judge a row by those before it.
+    ensure!(site.shares.iter().all(|share| !job.tables.schema(&share.partition).may_drop_rows));
     for share in &site.shares {
         transaction.run(|connection| job.insert(&share.partition, &share.rows, connection))?;
     }

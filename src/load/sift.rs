@@ -38,7 +38,7 @@ pub(super) fn make_room(
     job: &Job,
     share: &Share,
     has_rows: bool,
-    connection: &mut dyn Connection,
+    connection: &mut Connection,
 ) -> Result<bool> {
     let (options, mut table) = (&job.options, job.tables.open(&share.partition, connection));
     if options.mode == Mode::Replace && (has_rows || options.empties_its_table()) {
@@ -102,7 +102,7 @@ pub(super) fn sift(job: &Job, sites: &[Site<'_>], number: u64, allowed: u64) -> 
 struct Trial<'a> {
     job: &'a Job,
     share: &'a Share,
-    connection: &'a mut dyn Connection,
+    connection: &'a mut Connection,
 }
 
 impl Trial<'_> {
@@ -151,31 +151,36 @@ impl Trial<'_> {
 
     /// Takes back a refused attempt. Some refusals end the whole transaction, which is then made again.
     fn recover(&mut self, tried: Range<u64>, refused: &[u64]) -> Result<()> {
-        if self.connection.return_to_savepoint().is_ok() {
+        if self.connection.execute(self.connection.dialect.return_to_savepoint).is_ok() {
             return Ok(());
         }
         _ = self.connection.roll_back();
         self.connection.begin()?;
         make_room(self.job, self.share, true, self.connection)?;
-        self.job.insert(
-            &self.share.partition,
-            &self.share.rows.select(tried, refused)?,
-            self.connection,
-        )
+        self.job
+            .insert(
+                &self.share.partition,
+                &self.share.rows.select(tried, refused)?,
+                self.connection,
+            )
+            .map(drop)
     }
 
     /// Keeps the rows, or gives the refusal and leaves its savepoint to return to.
     fn attempt(&mut self, rows: &Rows, checks_deferred: bool) -> Result<Option<anyhow::Error>> {
-        self.connection.set_savepoint()?;
-        let mut result = self.job.insert(&self.share.partition, rows, self.connection);
+        self.connection.execute(self.connection.dialect.set_savepoint)?;
+        let mut result = self.job.insert(&self.share.partition, rows, self.connection).map(drop);
         if checks_deferred && result.is_ok() {
             result = self.job.tables.open(&self.share.partition, self.connection).check_deferred();
         }
         match result {
-            Ok(()) => self.connection.release_savepoint().map(|()| None),
-            Err(refusal) if refusal.is::<RowRefused>() && rows.is_empty() => {
-                self.connection.return_to_savepoint().map(|()| Some(refusal))
+            Ok(()) => {
+                self.connection.execute(self.connection.dialect.release_savepoint).map(|()| None)
             }
+            Err(refusal) if refusal.is::<RowRefused>() && rows.is_empty() => self
+                .connection
+                .execute(self.connection.dialect.return_to_savepoint)
+                .map(|()| Some(refusal)),
             Err(refusal) if refusal.is::<RowRefused>() => Ok(Some(refusal)),
             Err(error) => Err(error),
         }

@@ -1,7 +1,7 @@
 use serde::Serialize;
 use std::fmt;
 
-/// What became of a load's rows. `read` is the sum of the five counts that follow it.
+/// What became of a load's rows. `read` is the sum of the six counts that follow it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Summary {
@@ -17,6 +17,8 @@ pub struct Summary {
     pub already_rejected: u64,
     /// Rows for which the [`Step`](super::Step) gave nothing.
     pub left_out: u64,
+    /// Rows that the table's own rule, trigger or `ON CONFLICT IGNORE` has dropped, in any run.
+    pub dropped: u64,
     /// How many files there are.
     pub files: usize,
     /// How many tables this run has written to.
@@ -32,7 +34,11 @@ impl fmt::Display for Summary {
             f,
             "{read} rows read = {loaded} loaded + {rejected} rejected + {already_loaded} already loaded"
         )?;
-        let rare = [(self.already_rejected, "already rejected"), (self.left_out, "left out")];
+        let rare = [
+            (self.already_rejected, "already rejected"),
+            (self.left_out, "left out"),
+            (self.dropped, "dropped by the table"),
+        ];
         rare.iter()
             .filter(|(rows, _)| *rows > 0)
             .try_for_each(|(rows, what)| write!(f, " + {rows} {what}"))?;

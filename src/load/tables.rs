@@ -5,8 +5,8 @@ use crate::{
     Problem, Remedy,
     columns::Evidence,
     db::{
-        Address, Column, Connection, PARTITION, Pool, Schema, Server, Table, TableName, Target,
-        Transaction,
+        Access, Address, Column, Connection, Dialect, NotAllowed, PARTITION, Pool, Schema, Table,
+        TableName, Target, Transaction,
     },
     locked,
     mapping::{Partition, Rules},
@@ -27,6 +27,11 @@ const MOST_OPEN: usize = 32;
 #[derive(Default)]
 pub(super) struct Found {
     pub schema: Option<Schema>,
+    /// `None` if its database is missing.
+    pub access: Option<Access>,
+    /// If there is one, the load runs without a record, or not at all.
+    record_obstacle: Option<NotAllowed>,
+    may_have_history: bool,
     pub claim: Option<Claim>,
     /// Whether it is empty, though its record tells of rows.
     pub is_emptied: bool,
@@ -36,6 +41,12 @@ pub(super) struct Found {
     pub claimed: OnceLock<Schema>,
     is_ready: OnceLock<()>,
     claiming: Mutex<()>,
+}
+
+impl Found {
+    pub fn has_record(&self) -> bool {
+        self.record_obstacle.is_none()
+    }
 }
 
 pub(super) struct Tables {
@@ -52,8 +63,10 @@ pub(super) struct Tables {
 }
 
 impl Tables {
-    pub fn new(target: &Target, table: TableName, options: &LoadOptions) -> Result<Self> {
-        let address = Address::new(target, table)?;
+    pub fn new(target: &Target, names: Vec<TableName>, options: &LoadOptions) -> Result<Self> {
+        let most_open = (options.memory() / MEMORY_PER_DATABASE).clamp(1, MOST_OPEN);
+        let pool = Arc::new(Pool::new(target.server.clone(), most_open.max(options.writers() + 1)));
+        let address = Address::find(&pool, &target.database, names)?;
         ensure!(
             address.is_partitioned() == options.partition_by.is_some(),
             Remedy::PartitionBy.helps(format!("a column to partition by goes together with {PARTITION} in the target or the table's name"))
@@ -64,9 +77,8 @@ impl Tables {
             ensure!(!is_malformed, "{path:?} must be UTF-8, or UTF-16 with a byte order mark");
             Ok(text.into_owned())
         };
-        let most_open = (options.memory() / MEMORY_PER_DATABASE).clamp(1, MOST_OPEN);
         Ok(Self {
-            pool: Arc::new(Pool::new(target.server.clone(), most_open.max(options.writers() + 1))),
+            pool,
             address,
             ddl: options.ddl.as_ref().map(read).transpose()?,
             found: BTreeMap::new(),
@@ -77,13 +89,13 @@ impl Tables {
         })
     }
 
-    pub fn server(&self) -> &dyn Server {
-        &*self.pool.server
+    pub fn dialect(&self) -> &'static Dialect {
+        self.pool.server.dialect()
     }
 
     pub fn describe(&self, partition: &str) -> String {
         let Address { database, table } = self.address.of(partition);
-        format!("table {:?} of {}", table.to_string(), self.server().describe(&database))
+        format!("table {:?} of {}", table.to_string(), self.pool.server.describe(&database))
     }
 
     /// Looks at every table that earlier loads may have filled, and gives the files that they have.
@@ -131,45 +143,54 @@ impl Tables {
         partition: Partition,
         files: &mut Vec<(Partition, LoadedFile)>,
     ) -> Result<()> {
-        let (server, others) = (self.server(), files.len());
-        let Address { database, table } = self.address.of(&partition).checked(server)?;
-        let mut inspect = |connection: &mut dyn Connection| {
+        let Address { database, table } = self.address.of(&partition).checked(self.dialect())?;
+        let others = files.len();
+        let mut inspect = |connection: &mut Connection| {
             files.truncate(others);
-            let Some(schema) = connection.schema(&table)? else { return Ok(Found::default()) };
-            // The claim is read first, so that any later change shows when it is taken.
-            let mut record = Record::new(server, connection, &schema.table);
-            let claim = record.claim()?;
-            let add = |file| files.push((partition.clone(), file));
-            let indexes = match claim {
-                Some(_) => record.for_each_file(add).and_then(|()| record.indexes())?,
-                None => {
-                    let (old, indexes) = record.loads_of_format_1()?;
-                    old.into_iter().for_each(add);
-                    indexes
-                }
-            };
-            let is_emptied = files[others..].iter().any(|(_, file)| file.tally.loaded > 0)
-                && Table { server, connection, schema: &schema }.is_empty()?;
-            files.truncate(if is_emptied { others } else { files.len() });
-            let (has_files, has_indexes_aside) = (files.len() > others, !indexes.is_empty());
-            Ok(Found {
-                schema: Some(schema),
-                claim,
-                is_emptied,
-                has_files,
-                has_indexes_aside,
-                ..Found::default()
-            })
+            let (access, schema) = (connection.access(&table)?, connection.schema(&table)?);
+            let mut record = Record::new(connection, &access.table);
+            let (record_obstacle, is_readable) = record.obstacle()?;
+            let mut found =
+                Found { record_obstacle, may_have_history: !is_readable, ..Found::default() };
+            if let Some(schema) = schema.as_ref().filter(|_| is_readable) {
+                let indexes;
+                (found.claim, indexes) =
+                    record.read(|file| files.push((partition.clone(), file)))?;
+                found.may_have_history = files.len() > others || found.claim.is_some();
+                found.is_emptied = files[others..].iter().any(|(_, file)| file.tally.loaded > 0)
+                    && Table { connection, schema }.is_empty()?;
+                files.truncate(if found.is_emptied { others } else { files.len() });
+                (found.has_files, found.has_indexes_aside) =
+                    (files.len() > others, !indexes.is_empty());
+            }
+            Ok(Found { schema, access: Some(access), ..found })
         };
         let found = Pool::retrying(|| self.pool.with_existing(&database, &mut inspect));
-        let found = match found.inspect_err(|_| files.truncate(others))? {
-            Some(found) => found,
-            None => server
-                .check_may_create()
-                .map(|()| Found::default())
-                .with_context(|| server.describe(&database))?,
-        };
+        let found = found.inspect_err(|_| files.truncate(others))?.unwrap_or_default();
         Ok(_ = self.found.insert(partition, found))
+    }
+
+    /// Checks that a partition's table can take the rows, and that the role may put them there.
+    pub fn check(&self, partition: &str, rules: &Rules, options: &LoadOptions) -> Result<()> {
+        let found = &self.found[partition];
+        found.schema.iter().try_for_each(|schema| rules.check(schema))?;
+        let creation = || self.creation(partition, &rules.columns, &rules.key);
+        let of_table = found
+            .access
+            .as_ref()
+            .and_then(|it| it.obstacle(&options.rights(), creation, self.dialect()));
+        let of_record =
+            found.record_obstacle.clone().filter(|_| options.needs_record(found.may_have_history));
+        NotAllowed::of_all([of_table, of_record]).map_or(Ok(()), |obstacle| Err(obstacle.into()))
+    }
+
+    /// Creates a partition's table, to see what that makes, and takes it back.
+    pub fn try_to_create(&self, partition: &str, sql: &str) -> Result<Schema> {
+        let Address { database, table } = self.address.of(partition);
+        self.pool.try_out(&database, |connection| {
+            connection.execute(sql).context("the table cannot be created")?;
+            Ok(connection.schema(&table)?.ok_or_else(|| not_created(&table))?)
+        })
     }
 
     /// A table that new partitions are to be like.
@@ -200,33 +221,36 @@ impl Tables {
     pub fn creation(&self, partition: &str, columns: &[Column], key: &[String]) -> String {
         match &self.ddl {
             Some(ddl) => ddl.replace(PARTITION, partition),
-            None => self.server().create_table(&self.address.of(partition).table, columns, key),
+            None => self.dialect().create_table(&self.address.of(partition).table, columns, key),
         }
     }
 
     /// Makes a table this run's own, once, and creates it if need be.
     pub fn claim(&self, partition: &str, rules: &Rules) -> Result<()> {
-        let (found, Address { database, table }, server) =
-            (&self.found[partition], self.address.of(partition), self.server());
+        let (found, Address { database, table }) =
+            (&self.found[partition], self.address.of(partition));
         let _turn = locked(&found.claiming);
-        let claim = |connection: &mut dyn Connection| {
-            let is_new = !connection.has_table(&table)?;
+        let claim = |connection: &mut Connection| {
+            let is_new = !connection.access(&table)?.exists;
             if is_new {
                 connection
                     .execute(&self.creation(partition, &rules.columns, &rules.key))
                     .map_err(crate::db::lost_race)?;
             }
             let schema = connection.schema(&table)?.ok_or_else(|| not_created(&table))?;
-            let before = Record::new(server, connection, &schema.table).take(&self.owner)?;
+            if !found.has_record() {
+                return Ok(schema);
+            }
+            let before = Record::new(connection, &schema.table).take(&self.owner)?;
             if before.as_ref().is_some_and(|claim| claim.owner == self.owner) {
                 return Ok(schema);
             }
             // The files were matched to the record as it was, which counts for nothing if the table was empty.
             let starts_afresh = found.schema.is_none() || found.is_emptied;
             let is_as_found = before == found.claim
-                || (starts_afresh && Table { server, connection, schema: &schema }.is_empty()?);
+                || (starts_afresh && Table { connection, schema: &schema }.is_empty()?);
             ensure!(is_as_found, ClaimLost);
-            let mut record = Record::new(server, connection, &schema.table);
+            let mut record = Record::new(connection, &schema.table);
             let mut claim = record.hold(&self.owner)?;
             for addition in claim.rejects.drain(..) {
                 if !addition.take_back()? {
@@ -294,16 +318,25 @@ impl Tables {
         self.found[partition].claimed.get().expect("a table is claimed before it is written")
     }
 
-    pub fn open<'a>(&'a self, partition: &str, connection: &'a mut dyn Connection) -> Table<'a> {
-        Table { server: self.server(), connection, schema: self.schema(partition) }
+    pub fn open<'a>(&'a self, partition: &str, connection: &'a mut Connection) -> Table<'a> {
+        Table { connection, schema: self.schema(partition) }
     }
 
-    pub fn record<'a>(&'a self, partition: &str, connection: &'a mut dyn Connection) -> Record<'a> {
-        Record::new(self.server(), connection, &self.schema(partition).table)
+    /// Changes a table's record, if it has one.
+    pub fn update(
+        &self,
+        partition: &str,
+        connection: &mut Connection,
+        change: impl FnOnce(&mut Record<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let mut record = Record::new(connection, &self.schema(partition).table);
+        if self.found[partition].has_record() { change(&mut record) } else { Ok(()) }
     }
 
-    pub fn hold(&self, partition: &str, connection: &mut dyn Connection) -> Result<Claim> {
-        self.record(partition, connection).hold(&self.owner)
+    pub fn hold(&self, partition: &str, connection: &mut Connection) -> Result<Claim> {
+        let mut claim = Claim::default();
+        self.update(partition, connection, |record| Ok(claim = record.hold(&self.owner)?))?;
+        Ok(claim)
     }
 
     /// A transaction on the record of a table that has been claimed.
@@ -315,13 +348,13 @@ impl Tables {
         self.pool.with(&self.address.of(partition).database, |connection| {
             connection.in_transaction(|connection| {
                 let claim = self.hold(partition, connection)?;
-                change(&mut self.record(partition, connection), claim)
+                change(&mut Record::new(connection, &self.schema(partition).table), claim)
             })
         })
     }
 }
 
-pub(super) fn not_created(table: &TableName) -> Problem {
+fn not_created(table: &TableName) -> Problem {
     let text = format!("the DDL does not create the table {:?}", table.to_string());
     Problem { text, remedies: vec![Remedy::Ddl, Remedy::Table] }
 }

@@ -3,7 +3,7 @@
 use super::MappingOptions;
 use crate::{
     Problem, Remedy,
-    db::{Column, Traits},
+    db::{Column, Dialect},
     read::{name_key, no_such_column},
 };
 use anyhow::{Result, bail, ensure};
@@ -33,7 +33,7 @@ impl Mapping {
         headers: &[String],
         columns: &[Column],
         options: &MappingOptions,
-        traits: Traits,
+        dialect: &Dialect,
     ) -> Result<Self> {
         let by_key: HashMap<_, _> = columns
             .iter()
@@ -47,7 +47,7 @@ impl Mapping {
             .map(|(index, column)| (column.name.as_str(), index))
             .collect();
         let find = |name: &str| {
-            by_name.get(name).or_else(|| by_key.get(&name_key(&traits.shortened(name)))).copied()
+            by_name.get(name).or_else(|| by_key.get(&name_key(&dialect.shortened(name)))).copied()
         };
         let not_in_table = |name: &str| {
             Problem::from(format!(

@@ -5,13 +5,13 @@ use crate::{
     Problem,
     columns::{Profile, Source},
     db::{
-        Connection, NewColumn, NewType, Origin, Row, Rows, RowsWriter, Schema, Server, Table,
-        Traits,
+        Connection, Dialect, NewColumn, NewType, Origin, Row, Rows, RowsWriter, Schema, Server,
+        Table,
     },
     read::{ReadOptions, Spelling, name_key, with_json},
 };
 use anyhow::{Result, anyhow, bail};
-use std::{collections::HashSet, sync::Arc};
+use std::collections::HashSet;
 
 /// Marks an error that the objects are to blame for.
 #[derive(Debug, thiserror::Error)]
@@ -31,13 +31,13 @@ pub(crate) struct JsonTable {
 pub(crate) fn new_columns(
     json: &str,
     known: &[&str],
-    traits: Traits,
+    dialect: &Dialect,
     source: Source,
 ) -> Result<Vec<(NewColumn, bool)>> {
     let known: HashSet<_> = known.iter().map(|name| name_key(name)).collect();
     let found = with_json("", json, |table| {
         let rows = Vec::from_iter(0..table.len() as u32);
-        let keys = table.columns().iter().map(|key| traits.shortened(key)).enumerate();
+        let keys = table.columns().iter().map(|key| dialect.shortened(key)).enumerate();
         let describe = |(column, name): (usize, String)| {
             let has_values = (0..table.len()).any(|row| table.cell(row, column).text().is_some());
             let profile = Profile::of(table, column, &rows, &Spelling::default(), false);
@@ -55,7 +55,7 @@ impl JsonTable {
         schema: Schema,
         options: MappingOptions,
         reading: ReadOptions,
-        server: Arc<dyn Server>,
+        server: Server,
     ) -> Result<Self> {
         Ok(Self { rules: Rules::new(schema.columns.clone(), options, reading, server)?, schema })
     }
@@ -88,11 +88,11 @@ impl JsonTable {
         Ok(rows.finish())
     }
 
-    pub fn on<'a>(&'a self, connection: &'a mut dyn Connection) -> Table<'a> {
-        Table { server: &*self.rules.server, connection, schema: &self.schema }
+    pub fn on<'a>(&'a self, connection: &'a mut Connection) -> Table<'a> {
+        Table { connection, schema: &self.schema }
     }
 
-    pub fn insert(&self, rows: &Rows, connection: &mut dyn Connection) -> Result<()> {
+    pub fn insert(&self, rows: &Rows, connection: &mut Connection) -> Result<u64> {
         self.on(connection).insert(&self.rules.columns, &[], rows)
     }
 }

@@ -9,7 +9,8 @@ use super::{
 use crate::{
     Problem, Remedy,
     columns::{
-        Array, Batch, Cast, Caster, Clue, Column, Convention, Evidence, Rest, Shapes, Value,
+        Array, Batch, Cast, Caster, Clue, Column, Convention, Evidence, Kind, Rest, Shapes, Value,
+        Zone,
     },
     db::{Encoded, Shape},
     read::{Cell, Complaint, Table, base_name, name_key, quotation},
@@ -66,9 +67,14 @@ pub(crate) fn records_of(table: &Table<'_>, file: usize, rules: &Rules) -> Resul
     let partitions = chunk.partitions()?;
     let batch = Batch { arrays, rows: table.len(), shapes };
 
-    let keys = Vec::from_iter(
-        (0..columns.len()).filter(|&index| rules.key.contains(&columns[index].name)),
-    );
+    let keys = Vec::from_iter((0..columns.len()).filter(|&index| {
+        // Where only the database can read a value, any two may be equal.
+        let is_known = !matches!(
+            columns[index].kind,
+            Kind::Other | Kind::OtherText | Kind::Timestamp(_, Zone::OfSession)
+        );
+        is_known && rules.key.contains(&columns[index].name)
+    }));
     let key_of =
         |row| keys.iter().fold(0, |hash, &index| add_to_key(hash, batch.arrays[index].value(row)));
     let keys = Vec::from_fn(if keys.is_empty() { 0 } else { batch.rows }, key_of);

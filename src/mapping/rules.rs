@@ -9,7 +9,7 @@ use super::{
 use crate::{
     Problem, Remedy,
     columns::{Convention, Evidence},
-    db::{Column, Kind, NewColumn, NewType, Schema, Server},
+    db::{Column, Dialect, Kind, NewColumn, NewType, Schema, Server, Zone},
     locked,
     read::{
         ForColumn, ReadOptions, Spelling, Table, copy_of, has_changed, name_key, no_such_column,
@@ -26,7 +26,7 @@ const MOST_MAPPINGS: usize = 256;
 pub(crate) struct Rules {
     pub options: MappingOptions,
     pub reading: ReadOptions,
-    pub server: Arc<dyn Server>,
+    pub server: Server,
     pub columns: Vec<Column>,
     /// For an upsert, by the table's own names.
     pub key: Vec<String>,
@@ -66,7 +66,7 @@ impl Rules {
         columns: Vec<Column>,
         options: MappingOptions,
         reading: ReadOptions,
-        server: Arc<dyn Server>,
+        server: Server,
     ) -> Result<Self> {
         let own_name = |key: &String| {
             let wanted = name_key(options.column_name(key).unwrap_or(key));
@@ -97,7 +97,7 @@ impl Rules {
         columns: Vec<Column>,
         Look { headers, survey: first, json_keys }: Look,
         surveyor: Surveyor,
-        server: Arc<dyn Server>,
+        server: Server,
     ) -> Result<Self> {
         let rules =
             Self::new(columns, surveyor.options.clone(), surveyor.files.options.clone(), server)?;
@@ -213,7 +213,7 @@ impl Rules {
             bail!(Remedy::PartitionBy.helps(no_such_column(name, headers.iter())));
         }
         let mapping =
-            Arc::new(Mapping::of(headers, &self.columns, &self.options, self.server.traits())?);
+            Arc::new(Mapping::of(headers, &self.columns, &self.options, self.server.dialect())?);
         // Records that lack different keys could make any number of these.
         if mappings.len() >= MOST_MAPPINGS {
             mappings.clear();
@@ -227,8 +227,14 @@ impl Rules {
             // The rows have been checked against one type's limit, which says nothing of another's.
             let is_alike = |other: &Column| {
                 let has_same_limit =
-                    other.limit.is_none() || column.declared.starts_with(&other.declared);
-                other.name == column.name && other.kind == column.kind && has_same_limit
+                    other.limit.is_none() || column.base_type.starts_with(&other.base_type);
+                let has_same_kind = match (column.kind, other.kind) {
+                    (Kind::Timestamp(own, Zone::OfSession), Kind::Timestamp(its, Zone::With)) => {
+                        own == its
+                    }
+                    (own, its) => own == its,
+                };
+                other.name == column.name && has_same_kind && has_same_limit
             };
             ensure!(
                 schema.columns.iter().any(is_alike),
@@ -256,10 +262,10 @@ impl Rules {
 pub(crate) fn infer_columns(
     survey: &Survey,
     Surveyor { options, files, .. }: &Surveyor,
-    server: &dyn Server,
+    server: &Server,
     note: impl Fn(String),
 ) -> Result<Vec<Column>> {
-    let traits = server.traits();
+    let dialect = server.dialect();
     let given_type = |names: [&str; 2]| {
         let own = names.into_iter().find(|name| {
             options
@@ -282,15 +288,15 @@ pub(crate) fn infer_columns(
                 } else {
                     profile.clone()
                 };
-                profile.decide(header, &spelling, traits.second_decimals)?
+                profile.decide(header, &spelling, dialect.second_decimals)?
             }
         };
         remark.into_iter().for_each(&note);
-        let short = traits.shortened(name);
+        let short = dialect.shortened(name);
         if short != name {
             note(format!(
                 "the column {name:?} is called {short:?}, since {} allows {} bytes",
-                traits.name, traits.longest_name
+                dialect.name, dialect.longest_name
             ));
         }
         columns.push(NewColumn {
@@ -312,5 +318,13 @@ pub(crate) fn infer_columns(
     // Files may spell one column differently, and have `map` bring them together.
     let mut seen = BTreeSet::new();
     columns.retain(|column| seen.insert(name_key(&column.name)));
-    Ok(columns.iter().map(|column| server.column_for(column)).collect())
+    let Dialect { name, most_columns, .. } = dialect;
+    ensure!(
+        columns.len() <= *most_columns,
+        Remedy::FewerColumns.helps(format!(
+            "the table would have {} columns, and {name} allows {most_columns}",
+            columns.len()
+        ))
+    );
+    Ok(columns.iter().map(|column| server.column_for(column, None)).collect())
 }

@@ -124,11 +124,22 @@ impl Stamp {
 pub(crate) struct Tally {
     pub loaded: u64,
     pub rejected: u64,
+    #[serde(default)]
+    pub dropped: u64,
+}
+
+impl Tally {
+    #[inline]
+    pub fn of_row(is_good: bool) -> Self {
+        Self { loaded: is_good.into(), rejected: (!is_good).into(), dropped: 0 }
+    }
 }
 
 impl std::ops::AddAssign for Tally {
     fn add_assign(&mut self, more: Self) {
-        (self.loaded, self.rejected) = (self.loaded + more.loaded, self.rejected + more.rejected);
+        self.loaded += more.loaded;
+        self.rejected += more.rejected;
+        self.dropped += more.dropped;
     }
 }
 

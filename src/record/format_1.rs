@@ -53,7 +53,7 @@ fn file_of(name: String, mut spans: Vec<Span>) -> LoadedFile {
             .collect(),
         gaps: gaps.into(),
         partitions: spans.iter().all(|span| span.is_whole).then_some(0),
-        tally: Tally { loaded: spans.iter().map(|span| span.rows).sum(), rejected: 0 },
+        tally: Tally { loaded: spans.iter().map(|span| span.rows).sum(), ..Tally::default() },
         ..LoadedFile::default()
     }
 }

@@ -20,7 +20,7 @@ pub(crate) use files::{
 
 use crate::{
     columns::Evidence,
-    db::{Among, Connection, Entry, OptionalIndex, RecordTable, Server, TableName},
+    db::{Among, CLAIM, Connection, Entry, NotAllowed, OptionalIndex, RecordTable, TableName},
     write::addition::Addition,
 };
 use anyhow::{Context, Result, ensure};
@@ -30,7 +30,6 @@ use std::{collections::BTreeMap, num::NonZeroU64};
 const FORMAT: u32 = 2;
 
 // The kinds of entry.
-const CLAIM: &str = "claim";
 const FILE: &str = "file";
 const INDEX: &str = "index";
 const RUN: &str = "run";
@@ -52,6 +51,9 @@ pub(crate) struct Claim {
     pub again: Option<NonZeroU64>,
     /// What is being added to rejects files, for rows that no commit has passed yet.
     pub rejects: Vec<Addition>,
+    /// The rows of that batch that the table dropped, by the numbers of their files in the run.
+    #[serde(default)]
+    pub dropped: BTreeMap<usize, u64>,
     /// By the names of columns, in the table and in the files.
     pub evidence: BTreeMap<String, Evidence>,
 }
@@ -65,18 +67,30 @@ pub(crate) fn new_owner() -> String {
 pub(crate) struct Record<'a>(RecordTable<'a>);
 
 impl<'a> Record<'a> {
-    pub fn new(
-        server: &'a dyn Server,
-        connection: &'a mut dyn Connection,
-        table: &'a TableName,
-    ) -> Self {
-        Self(RecordTable { server, connection, table })
+    pub fn new(connection: &'a mut Connection, table: &'a TableName) -> Self {
+        Self(RecordTable { connection, table })
     }
 
-    /// The claim as it stands. A table with none may still have a record of format 1.
-    pub fn claim(&mut self) -> Result<Option<Claim>> {
+    /// What keeps the role from keeping it, and whether it may at least read it.
+    pub fn obstacle(&mut self) -> Result<(Option<NotAllowed>, bool)> {
+        self.0.obstacle()
+    }
+
+    /// Gives each loaded file to `visit`, and then the claim and the indexes that are set aside. A table
+    /// with no claim may still have a record of format 1.
+    pub fn read(
+        &mut self,
+        visit: impl FnMut(LoadedFile),
+    ) -> Result<(Option<Claim>, Vec<OptionalIndex>)> {
+        // The claim is read first, so that any later change shows when it is taken.
         let entry = if self.0.exists()? { self.0.get(CLAIM, "")? } else { None };
-        entry.as_ref().map(read_claim).transpose()
+        let Some(claim) = entry.as_ref().map(read_claim).transpose()? else {
+            let (files, indexes) = self.loads_of_format_1()?;
+            files.into_iter().for_each(visit);
+            return Ok((None, indexes));
+        };
+        self.for_each_file(visit)?;
+        Ok((Some(claim), self.indexes()?))
     }
 
     /// Claims the table, inside a transaction, and gives the claim as it was. The first to do so
@@ -86,6 +100,7 @@ impl<'a> Record<'a> {
         let before = self.0.lock(CLAIM, "")?.as_ref().map(read_claim).transpose()?;
         let mut claim = before.clone().unwrap_or_default();
         (claim.format, claim.owner, claim.batch) = (FORMAT, owner.to_owned(), 0);
+        claim.dropped.clear();
         match before {
             Some(_) => self.write(&claim)?,
             None => self.0.add(CLAIM, &[claim_entry(&claim)?]).and_then(|()| self.migrate())?,
@@ -110,7 +125,9 @@ impl<'a> Record<'a> {
 
     /// Call it in a transaction, so that no index is ever gone without its record.
     pub fn set_indexes_aside(&mut self) -> Result<()> {
-        for index in self.0.connection.optional_indexes(self.0.table)? {
+        for index in
+            self.0.connection.schema(self.0.table)?.map_or_default(|it| it.optional_indexes)
+        {
             self.0.put(INDEX, &[entry_of(&index.name, &index)?])?;
             self.0.connection.execute(&index.set_aside)?;
         }

@@ -23,7 +23,7 @@ pub struct Summary {
     pub listed: u64,
     /// Accounts whose rows this process has committed.
     pub saved: u64,
-    /// Their rows.
+    /// Their rows, less any that the table has dropped.
     pub rows: u64,
     /// Accounts that have failed in this run, in any process. Their earlier rows are untouched.
     pub failed: u64,

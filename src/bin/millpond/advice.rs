@@ -36,6 +36,7 @@ pub fn wording(remedy: Remedy) -> &'static str {
         Remedy::Ddl => "see --ddl",
         Remedy::Map => "use --map",
         Remedy::Place => "use --map, --ignore, --rest-xml or --rest-json",
+        Remedy::FewerColumns => "pick some with --columns, and gather the others with --rest-json",
         Remedy::RestJson => "--rest-json takes any character",
         Remedy::Key => "--mode upsert and --key go together",
         Remedy::FileNameColumn => "pass --file-name-column",

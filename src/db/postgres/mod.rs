@@ -1,23 +1,43 @@
 //! PostgreSQL, through binary COPY.
 
+mod catalog;
 mod connection;
 mod copy;
+mod encoding;
 mod hosts;
 mod login;
 mod password_file;
+mod sequences;
 mod session;
 mod settings;
+mod statements;
 mod tls;
 mod types;
 mod verifier;
 
 pub(super) use self::settings::{is_keyword_string, is_url};
 
-use self::{connection::Client, login::Login};
-use super::{Column, Connection, Encoded, NewColumn, PARTITION, Server, TableName, Traits, quote};
+use self::{catalog::Details, connection::Client, login::Login, types::Setting};
+use super::{
+    Access, Column, Database, Dialect, Encoded, Insert, Missing, NewColumn, NotAllowed, PARTITION,
+    RowVisitor, Schema, TableName,
+};
 use crate::columns::Batch;
 use anyhow::{Context, Result, anyhow, bail};
 use std::{sync::Mutex, time::Duration};
+
+const DIALECT: Dialect = Dialect {
+    name: "PostgreSQL",
+    longest_name: 63,
+    most_columns: 1600,
+    has_on_conflict: true,
+    folds_names: true,
+    begin: "BEGIN ISOLATION LEVEL READ COMMITTED",
+    // Until a table has been analysed, hundreds of keys are taken to match half of it.
+    prefer_indexes: Some("SET LOCAL enable_seqscan = off; SET LOCAL jit = off"),
+    list_tables: "SELECT tablename::text FROM pg_tables WHERE schemaname = coalesce(nullif($1, ''), current_schema())",
+    ..Dialect::STANDARD
+};
 
 /// The database to be in while creating another.
 const MAINTENANCE: &str = "postgres";
@@ -39,8 +59,8 @@ impl Postgres {
     }
 
     fn client(&self, database: &str) -> Result<Option<Client>> {
-        if database.len() > self.traits().longest_name {
-            bail!("a database's name can have at most {} bytes", self.traits().longest_name);
+        if database.len() > DIALECT.longest_name {
+            bail!("a database's name can have at most {} bytes", DIALECT.longest_name);
         }
         self.login.open(database)
     }
@@ -51,39 +71,39 @@ impl Postgres {
     }
 }
 
-impl Server for Postgres {
-    fn traits(&self) -> Traits {
-        Traits {
-            name: "PostgreSQL",
-            longest_name: 63,
-            is_loosely_typed: false,
-            has_one_writer: false,
-            second_decimals: 6,
-            parameter_prefix: "$",
-            text_type: "text",
-        }
+impl Database for Postgres {
+    type Session = Client;
+
+    fn dialect(&self) -> &'static Dialect {
+        &DIALECT
     }
 
     fn describe(&self, database: &str) -> String {
         self.login.describe(database)
     }
 
-    fn connect(&self, database: &str) -> Result<Option<Box<dyn Connection>>> {
-        Ok(self.client(database)?.map(|client| Box::new(client) as Box<dyn Connection>))
-    }
-
-    fn create(&self, database: &str) -> Result<Box<dyn Connection>> {
-        if let Some(connection) = self.connect(database)? {
-            return Ok(connection);
+    fn connect(&self, database: &str, missing: Missing) -> Result<Option<Client>> {
+        if let Some(client) = self.client(database)? {
+            return Ok(Some(client));
         }
-        // If someone else has just created it, that is as good.
-        let created = self.maintenance()?.execute(&format!("CREATE DATABASE {}", quote(database)));
-        self.connect(database)?
-            .ok_or_else(|| created.err().unwrap_or_else(|| anyhow!("the database has gone")))
-    }
-
-    fn scratch(&self) -> Result<Box<dyn Connection>> {
-        Ok(Box::new(self.maintenance()?))
+        let (maintenance, creation) =
+            (self.maintenance()?, format!("CREATE DATABASE {}", DIALECT.quote(database)));
+        let unable = "SELECT rolname::text FROM pg_roles WHERE rolname = current_user AND NOT (rolcreatedb OR rolsuper)";
+        if let Some(role) = maintenance.query(unable, &[])?.concat().pop() {
+            let creation = format!("{creation} OWNER {}", DIALECT.quote(&role));
+            return Err(
+                anyhow!(NotAllowed::Ungranted(vec![creation])).context("there is no such database")
+            );
+        }
+        match missing {
+            Missing::Report => Ok(None),
+            Missing::Substitute => Ok(Some(maintenance)),
+            // If someone else has just created it, that is as good.
+            Missing::Create => match (maintenance.execute(&creation), self.client(database)?) {
+                (Err(error), None) => Err(error),
+                (_, client) => Ok(client),
+            },
+        }
     }
 
     fn databases_like(&self, _: &str) -> Result<Vec<String>> {
@@ -93,27 +113,22 @@ impl Server for Postgres {
             .concat())
     }
 
-    fn lock(
-        &self,
-        database: &str,
-        table: &str,
-        on_wait: &dyn Fn(),
-    ) -> Result<Box<dyn Send + Sync>> {
+    fn lock(&self, database: &str, name: &str, on_wait: &dyn Fn()) -> Result<Box<dyn Send + Sync>> {
         let database_to_lock_in = if database.contains(PARTITION) { MAINTENANCE } else { database };
-        let mut client = self.create(database_to_lock_in)?;
-        let key =
-            format!("millpond {database} {}", self.parse_table_name(table).name.to_lowercase());
+        let client =
+            self.connect(database_to_lock_in, Missing::Create)?.context("the database has gone")?;
+        let key = format!("millpond {database} {}", name.to_lowercase());
         let key = xxhash_rust::xxh3::xxh3_64(key.as_bytes()).cast_signed();
         // A pool that deals out connections by the transaction would leak a session's lock, and a
         // waiter that stayed in a transaction would keep a connection from the holder.
         for attempt in 0.. {
-            client.begin()?;
+            client.execute(DIALECT.begin)?;
             if client.query(&format!("SELECT pg_try_advisory_xact_lock({key})::text"), &[])?
                 == [["true"]]
             {
                 break;
             }
-            client.roll_back()?;
+            client.execute("ROLLBACK")?;
             (attempt == 0).then(on_wait);
             std::thread::sleep(BETWEEN_LOCK_ATTEMPTS);
         }
@@ -125,18 +140,45 @@ impl Server for Postgres {
         Ok(Box::new(Mutex::new(leaves_room.then_some(client))))
     }
 
-    fn parse_table_name(&self, name: &str) -> TableName {
-        let (schema, name) = name
-            .split_once('.')
-            .map_or((None, name), |(schema, name)| (Some(schema.to_owned()), name));
-        TableName { schema, name: name.to_owned() }
-    }
-
-    fn column_for(&self, column: &NewColumn) -> Column {
-        types::column(column.name.clone(), types::declare(column.of_type).to_owned())
+    fn column_for(&self, column: &NewColumn, _: Option<&Schema>) -> Column {
+        types::column(
+            column.name.clone(),
+            types::declare(column.of_type).to_owned(),
+            &Setting::UNKNOWN,
+        )
     }
 
     fn encode(&self, batch: &Batch, columns: &[&Column]) -> Encoded {
-        copy::encode(batch, columns)
+        encoding::encode(batch, columns)
+    }
+
+    fn execute(&self, client: &mut Client, sql: &str) -> Result<()> {
+        client.execute(sql)
+    }
+
+    fn query(
+        &self,
+        client: &mut Client,
+        sql: &str,
+        parameters: &[&str],
+        visit: &mut RowVisitor<'_>,
+    ) -> Result<()> {
+        client.for_each_row(sql, parameters, visit)
+    }
+
+    fn access(&self, client: &mut Client, table: &TableName) -> Result<Access> {
+        catalog::access(client, table)
+    }
+
+    fn schema(&self, client: &mut Client, table: &TableName) -> Result<Option<Schema>> {
+        catalog::schema(client, table)
+    }
+
+    fn insert(&self, client: &mut Client, insert: Insert<'_>) -> Result<u64> {
+        let kept = match insert.key.is_empty() && Details::of(insert.schema).takes_copy {
+            true => copy::copy(client, &insert)?,
+            false => statements::insert(client, &insert)?,
+        };
+        sequences::catch_up(client, &insert).map(|()| kept)
     }
 }

@@ -41,6 +41,8 @@ impl Mode {
             Some(Self::Disable) => Self::Disable,
             _ if settings.get("sslrootcert") == Some("system") => Self::VerifyFull,
             Some(mode) => mode,
+            // libpq would go on in plain text if the certificate failed.
+            None if settings.get("sslrootcert").is_some() => Self::VerifyFull,
             None if is_required => Self::Require,
             None => Self::Prefer,
         })

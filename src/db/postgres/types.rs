@@ -1,6 +1,9 @@
 //! PostgreSQL's types, by the names that `format_type` gives them.
 
-use crate::db::{Column, Kind, Limit, NewType, Value, Zone};
+use crate::{
+    db::{Column, Extras, Kind, Limit, NewType, Value, Zone},
+    value::Mark,
+};
 
 pub(super) fn declare(of_type: NewType) -> &'static str {
     match of_type {
@@ -18,18 +21,67 @@ pub(super) fn declare(of_type: NewType) -> &'static str {
     }
 }
 
-pub(super) fn column(name: String, declared: String) -> Column {
-    let kind = kind_of(&declared);
+/// What a session makes of times and of money.
+pub(super) struct Setting {
+    zone: Zone,
+    currency: Extras,
+    money_decimals: i32,
+}
+
+impl Setting {
+    /// For a table that is yet to be made, and so has no money.
+    pub const UNKNOWN: Self =
+        Self { zone: Zone::OfSession, currency: Extras::None, money_decimals: 0 };
+
+    /// `no_money` is how it prints an amount of 0.
+    pub fn new(zone: &str, no_money: &str) -> Self {
+        let (first, last) = (no_money.find('0').unwrap_or(0), no_money.rfind('0').unwrap_or(0));
+        let symbol = [no_money.get(..first), no_money.get(last + 1..)]
+            .map(|it| it.unwrap_or_default().trim())
+            .concat();
+        let mark = if no_money.contains("0,0") { Mark::Comma } else { Mark::Point };
+        Self {
+            zone: if ["UTC", "GMT"].contains(&zone.trim_prefix("Etc/")) {
+                Zone::With
+            } else {
+                Zone::OfSession
+            },
+            currency: Extras::Currency(symbol, mark),
+            money_decimals: no_money.matches('0').count() as i32 - 1,
+        }
+    }
+}
+
+pub(super) fn column(name: String, base_type: String, setting: &Setting) -> Column {
+    let kind = kind_of(&base_type, setting);
     let has_no_nul = |value: Value<'_>| {
         let has_nul = matches!(value, Value::Text(text) if memchr::memchr(0, text).is_some());
         (!has_nul).ok_or("has a NUL character, which PostgreSQL cannot hold as")
     };
-    let limit =
-        matches!(kind, Kind::Text(_) | Kind::Json | Kind::Other).then(|| Limit::new(has_no_nul));
-    Column { limit, ..Column::nullable(name, declared, kind) }
+    let decimals = setting.money_decimals;
+    let fits_money = move |value: Value<'_>| {
+        matches!(value, Value::Text(digits) if in_smallest_units(digits, decimals).is_some())
+            .ok_or("is out of the range of")
+    };
+    let (limit, extras) = match kind {
+        Kind::Text(_) | Kind::Json | Kind::Other => (Some(Limit::new(has_no_nul)), Extras::None),
+        Kind::Decimal(_) if base_type == "money" => {
+            (Some(Limit::new(fits_money)), setting.currency.clone())
+        }
+        Kind::Bytes => (None, Extras::Escapes),
+        _ => (None, Extras::Extremes),
+    };
+    Column { limit, extras, ..Column::nullable(name, base_type, kind) }
 }
 
-fn kind_of(declared: &str) -> Kind {
+/// An amount as `money` holds it.
+pub(super) fn in_smallest_units(digits: &[u8], decimals: i32) -> Option<i64> {
+    let digits = str::from_utf8(digits).ok()?;
+    let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
+    format!("{whole}{fraction:0<0$.0$}", decimals as usize).parse().ok()
+}
+
+fn kind_of(declared: &str, setting: &Setting) -> Kind {
     let (name, sizes) = match declared
         .split_once('(')
         .and_then(|(before, rest)| Some((before, rest.split_once(')')?)))
@@ -48,13 +100,14 @@ fn kind_of(declared: &str) -> Kind {
         "real" => Kind::Float(f32::MAX.into()),
         "double precision" => Kind::Float(f64::MAX),
         "numeric" => Kind::Decimal(size.map(|digits| (digits, sizes.next().unwrap_or(0)))),
+        "money" => Kind::Decimal(Some((19, setting.money_decimals))),
         "text" | "character varying" | "character" | "bpchar" | "xml" => {
             Kind::Text(size.map(|length| length as usize))
         }
         "date" => Kind::Date,
         "time without time zone" => Kind::Time(decimals),
         "timestamp without time zone" => Kind::Timestamp(decimals, Zone::Without),
-        "timestamp with time zone" => Kind::Timestamp(decimals, Zone::With),
+        "timestamp with time zone" => Kind::Timestamp(decimals, setting.zone),
         "bytea" => Kind::Bytes,
         "uuid" => Kind::Uuid,
         "json" | "jsonb" => Kind::Json,

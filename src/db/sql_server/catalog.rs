@@ -1,8 +1,8 @@
 //! What the `sys` views say of a table.
 
-use super::{quote, quote_table, types::SqlType};
-use crate::db::{Column, Connection, Kind, Referrer, Schema, TableName, keys_from};
-use anyhow::Result;
+use super::{client::Client, errors::number_of, indexes, quote_table, types::SqlType};
+use crate::db::{Access, Column, Kind, Referrer, Right, Schema, TableName, schema::keys_from};
+use anyhow::{Result, bail};
 
 /// A column that can be written.
 pub(super) struct SqlColumn {
@@ -18,17 +18,14 @@ pub(super) struct SqlColumn {
 }
 
 /// A table's true name.
-pub(super) fn find(
-    connection: &mut dyn Connection,
-    table: &TableName,
-) -> Result<Option<TableName>> {
+fn find(client: &mut Client, table: &TableName) -> Result<Option<TableName>> {
     let sql = "SELECT OBJECT_SCHEMA_NAME(object_id), name FROM sys.objects WHERE object_id = OBJECT_ID(@P1) AND type IN ('U', 'V')";
-    let found = <[_; 2]>::try_from(connection.query(sql, &[&quote_table(table)])?.concat());
+    let found = <[_; 2]>::try_from(client.query(sql, &[&quote_table(table)])?.concat());
     Ok(found.ok().map(|[schema, name]| TableName { schema: Some(schema), name }))
 }
 
-pub(super) fn schema(connection: &mut dyn Connection, table: &TableName) -> Result<Option<Schema>> {
-    let Some(table) = find(connection, table)? else { return Ok(None) };
+pub(super) fn schema(client: &mut Client, table: &TableName) -> Result<Option<Schema>> {
+    let Some(table) = find(client, table)? else { return Ok(None) };
     let describe = |column: SqlColumn| {
         let plain = column.of_type.column(column.name);
         Column {
@@ -41,9 +38,9 @@ pub(super) fn schema(connection: &mut dyn Connection, table: &TableName) -> Resu
             ..plain
         }
     };
-    let columns = columns(connection, &table)?.into_iter().map(describe).collect();
-    let keys = index_columns(connection, &table, "i.is_unique = 1 AND k.key_ordinal > 0")?;
-    let referrers = connection.query(
+    let columns = columns(client, &table)?.into_iter().map(describe).collect();
+    let keys = index_columns(client, &table, "i.is_unique = 1 AND k.key_ordinal > 0")?;
+    let referrers = client.query(
         "SELECT k.object_id, OBJECT_SCHEMA_NAME(child.object_id), child.name, k.delete_referential_action,
                 COL_NAME(c.parent_object_id, c.parent_column_id), COL_NAME(c.referenced_object_id, c.referenced_column_id)
          FROM sys.foreign_keys k JOIN sys.foreign_key_columns c ON c.constraint_object_id = k.object_id
@@ -51,12 +48,24 @@ pub(super) fn schema(connection: &mut dyn Connection, table: &TableName) -> Resu
          WHERE k.referenced_object_id = OBJECT_ID(@P1) AND k.is_disabled = 0 ORDER BY k.object_id",
         &[&quote_table(&table)],
     )?;
-    Ok(Some(Schema::new(table, columns, keys_from(&keys), Referrer::all_from(&referrers))))
+    let first_columns = index_columns(client, &table, "k.key_ordinal = 1")?;
+    Ok(Some(Schema {
+        indexed: first_columns.into_iter().filter_map(|mut row| row.pop()).collect(),
+        optional_indexes: indexes::optional(client, &table)?,
+        may_drop_rows: ignores_duplicates(client, &table)?
+            || has_instead_of_trigger(client, &table)?,
+        hides_rows: !access(client, &table)?.allows(Right::Select),
+        ..Schema::new(table, columns, keys_from(&keys), Referrer::all_from(&referrers))
+    }))
+}
+
+pub(super) fn ignores_duplicates(client: &mut Client, table: &TableName) -> Result<bool> {
+    Ok(!index_columns(client, table, "i.ignore_dup_key = 1")?.is_empty())
 }
 
 /// Rows of an index's id and one of its columns, from the indexes that cover the whole table.
-pub(super) fn index_columns(
-    connection: &mut dyn Connection,
+fn index_columns(
+    client: &mut Client,
     table: &TableName,
     condition: &str,
 ) -> Result<Vec<Vec<String>>> {
@@ -66,15 +75,12 @@ pub(super) fn index_columns(
          WHERE i.object_id = OBJECT_ID(@P1) AND i.has_filter = 0 AND i.is_disabled = 0 AND {condition}
          ORDER BY i.index_id, k.key_ordinal"
     );
-    connection.query(&sql, &[&quote_table(table)])
+    client.query(&sql, &[&quote_table(table)])
 }
 
 /// It leaves out the columns that only the server writes, which tiberius would drop silently.
-pub(super) fn columns(
-    connection: &mut dyn Connection,
-    table: &TableName,
-) -> Result<Vec<SqlColumn>> {
-    let rows = connection.query(
+pub(super) fn columns(client: &mut Client, table: &TableName) -> Result<Vec<SqlColumn>> {
+    let rows = client.query(
         "SELECT name, TYPE_NAME(system_type_id), max_length, precision, scale, is_nullable, is_identity, default_object_id,
                 collation_name, CAST(COLLATIONPROPERTY(collation_name, 'CodePage') AS int),
                 CAST(COLLATIONPROPERTY(CAST(DATABASEPROPERTYEX(DB_NAME(), 'Collation') AS nvarchar(128)), 'CodePage') AS int)
@@ -105,82 +111,66 @@ pub(super) fn columns(
     rows.into_iter().filter(|row| row[1] != "timestamp").map(column).collect()
 }
 
-pub(super) fn tables_beside(
-    connection: &mut dyn Connection,
-    table: &TableName,
-) -> Result<Vec<String>> {
-    let rows = match &table.schema {
-        Some(schema) => connection
-            .query("SELECT name FROM sys.tables WHERE schema_id = SCHEMA_ID(@P1)", &[schema]),
-        None => connection.query("SELECT name FROM sys.tables WHERE schema_id = SCHEMA_ID()", &[]),
-    };
-    Ok(rows?.concat())
-}
-
-pub(super) fn triggers(connection: &mut dyn Connection, table: &TableName) -> Result<Vec<String>> {
+pub(super) fn triggers(client: &mut Client, table: &TableName) -> Result<Vec<String>> {
     let sql = "SELECT name FROM sys.triggers WHERE parent_id = OBJECT_ID(@P1) AND is_disabled = 0";
-    Ok(connection.query(sql, &[&quote_table(table)])?.concat())
+    Ok(client.query(sql, &[&quote_table(table)])?.concat())
 }
 
-pub(super) fn has_instead_of_trigger(
-    connection: &mut dyn Connection,
-    table: &TableName,
-) -> Result<bool> {
+pub(super) fn has_instead_of_trigger(client: &mut Client, table: &TableName) -> Result<bool> {
     let sql = "SELECT name FROM sys.triggers WHERE parent_id = OBJECT_ID(@P1) AND is_disabled = 0 AND is_instead_of_trigger = 1";
-    Ok(!connection.query(sql, &[&quote_table(table)])?.is_empty())
+    Ok(!client.query(sql, &[&quote_table(table)])?.is_empty())
 }
 
-/// Which of `SELECT`, `INSERT`, `UPDATE` and `DELETE` the login may do to a table, which is none if
-/// that is missing, and `CREATE` if it may create tables in the table's schema.
-pub(super) fn rights(connection: &mut dyn Connection, table: &TableName) -> Result<Vec<String>> {
-    let named = table.schema.as_deref().map(quote);
-    let schema = if named.is_some() { "@P2" } else { "QUOTENAME(SCHEMA_NAME())" };
-    let on_table = |right| {
-        format!("OBJECT_ID(@P1) IS NOT NULL AND HAS_PERMS_BY_NAME(@P1, 'OBJECT', '{right}') = 1")
-    };
-    let may_create = format!(
-        "HAS_PERMS_BY_NAME(QUOTENAME(DB_NAME()), 'DATABASE', 'CREATE TABLE') = 1 AND HAS_PERMS_BY_NAME({schema}, 'SCHEMA', 'ALTER') = 1"
-    );
-    let conditions = ["SELECT", "INSERT", "UPDATE", "DELETE"].map(|right| (right, on_table(right)));
-    let queries = conditions.into_iter().chain([("CREATE", may_create)]);
-    let sql = String::from_iter(
-        queries.map(|(right, condition)| format!("SELECT N'{right}' WHERE {condition};")),
-    );
-    Ok(connection.query(&sql, &[&quote_table(table), &named.unwrap_or_default()])?.concat())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::{super::SqlServer, rights};
-    use crate::db::{Server, TargetOptions};
-    use tds_server::BulkRows;
-
-    #[test]
-    fn rights_are_those_that_were_granted() {
-        let (runtime, stand_in) =
-            (tokio::runtime::Runtime::new().unwrap(), tds_server::Server::start(BulkRows::Store));
-        let _context = runtime.enter();
-        let server = |login: &str| {
-            let text = format!(
-                "Server=127.0.0.1,{};Database=d;TrustServerCertificate=True;{login}",
-                stand_in.port()
-            );
-            let options = TargetOptions { create_databases: true, ..TargetOptions::default() };
-            SqlServer::from_connection_string(&text, options).unwrap().0
+pub(super) fn access(client: &mut Client, table: &TableName) -> Result<Access> {
+    // This comes first, or a table that has just been created would seem to grant nothing.
+    let found = find(client, table)?;
+    // A missing schema is for the DDL to create.
+    let schema = if table.schema.is_some() { "@P2" } else { "SCHEMA_NAME()" };
+    let if_granted = |right: Right| {
+        let condition = match right {
+            Right::Create => format!(
+                "HAS_PERMS_BY_NAME(QUOTENAME(DB_NAME()), 'DATABASE', 'CREATE TABLE') = 1 AND (SCHEMA_ID({schema}) IS NULL OR HAS_PERMS_BY_NAME(QUOTENAME({schema}), 'SCHEMA', 'ALTER') = 1)"
+            ),
+            _ => format!("HAS_PERMS_BY_NAME(@P1, 'OBJECT', '{}') = 1", right.keyword()),
         };
-        let owner = server(&format!("UID={};PWD={}", tds_server::USER, tds_server::PASSWORD));
-        let mut admin = owner.create("d").unwrap();
-        admin.execute(
-            "CREATE SCHEMA [a.b]\nGO\nCREATE TABLE t (id int); CREATE LOGIN u WITH PASSWORD = 'p'; CREATE USER u;
-             GRANT SELECT, UPDATE ON t TO u; GRANT ALTER ON SCHEMA::[a.b] TO u",
-        ).unwrap();
-        let mut user = server("UID=u;PWD=p").connect("d").unwrap().unwrap();
-        let mut of_user =
-            |name| rights(&mut *user, &owner.parse_table_name(name)).unwrap().join(" ");
-        assert_eq!(["t", "[a.b].new"].map(&mut of_user), ["SELECT UPDATE", ""]);
-        admin.execute("GRANT CREATE TABLE TO u").unwrap();
-        assert_eq!(["t", "[a.b].new"].map(&mut of_user), ["SELECT UPDATE", "CREATE"]);
-        let all = rights(&mut *admin, &owner.parse_table_name("t")).unwrap();
-        assert_eq!(all, ["SELECT", "INSERT", "UPDATE", "DELETE", "CREATE"]);
+        format!("; SELECT N'{}' WHERE {condition}", right.keyword())
+    };
+    let sql = String::from_iter(
+        ["SELECT USER_NAME(), SCHEMA_NAME()".to_owned()]
+            .into_iter()
+            .chain(Right::ALL.map(if_granted)),
+    );
+    let answers = client
+        .query(&sql, &[&quote_table(table), table.schema.as_deref().unwrap_or_default()])?
+        .concat();
+    let [role, own_schema, granted @ ..] = &answers[..] else { bail!("the server names no user") };
+    let rights =
+        Vec::from_iter(Right::ALL.into_iter().filter(|it| granted.contains(&it.keyword())));
+    let exists = found.is_some() || (!rights.contains(&Right::Create) && is_hidden(client, table)?);
+    let would_be = || TableName {
+        schema: table.schema.clone().or(Some(own_schema.clone())),
+        name: table.name.clone(),
+    };
+    Ok(Access {
+        table: found.unwrap_or_else(would_be),
+        exists,
+        role: Some(role.clone()),
+        without_policy: Vec::new(),
+        rights,
+    })
+}
+
+/// The catalogue leaves out a table on which the login has no permission, but a query of it fails in
+/// another way than one of a missing table. Either failure could end a transaction.
+fn is_hidden(client: &mut Client, table: &TableName) -> Result<bool> {
+    const NO_SUCH_OBJECT: u32 = 208;
+    const PERMISSION_DENIED: u32 = 229;
+    if client.is_in_transaction {
+        return Ok(false);
+    }
+    match client.run(&format!("SELECT 1 FROM {} WHERE 1 = 0", quote_table(table))) {
+        Err(error) if number_of(&error) == Some(PERMISSION_DENIED) => Ok(true),
+        Err(error) if number_of(&error) != Some(NO_SUCH_OBJECT) => Err(error),
+        _ => Ok(false),
     }
 }

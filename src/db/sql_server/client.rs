@@ -9,7 +9,7 @@ use super::{
     login::{Login, Tds},
     script,
 };
-use crate::db::{NOT_TEXT, RowVisitor, TargetOptions, Transient};
+use crate::db::{NOT_TEXT, RowVisitor, TargetOptions, Transient, connection::all_rows};
 use anyhow::{Context, Result, bail, ensure};
 use futures::TryStreamExt;
 use std::time::Duration;
@@ -23,25 +23,31 @@ const END: &str = "millpond_end";
 /// bulk load's count needs the second, and filtered indexes need the others.
 const SETTINGS: &str = "SET XACT_ABORT ON; SET NOCOUNT OFF; SET ANSI_NULLS, ANSI_PADDING, ANSI_WARNINGS, QUOTED_IDENTIFIER ON";
 
-pub(super) struct Client {
+pub(in crate::db) struct Client {
     /// `None` once it is closed.
-    pub tds: Option<Tds>,
+    pub(super) tds: Option<Tds>,
     pub runtime: Handle,
     pub options: TargetOptions,
+    pub is_in_transaction: bool,
     pub command_timeout: Option<Duration>,
 }
 
 impl Client {
-    pub fn open(login: &Login, database: &str, options: TargetOptions) -> Result<Self> {
+    pub(super) fn open(login: &Login, database: &str, options: TargetOptions) -> Result<Self> {
         let runtime = Handle::current();
         let tds = Some(runtime.block_on(login.connect(database))?);
-        let mut client =
-            Self { tds, runtime, options, command_timeout: login.settings.command_timeout };
+        let mut client = Self {
+            tds,
+            runtime,
+            options,
+            is_in_transaction: false,
+            command_timeout: login.settings.command_timeout,
+        };
         client.run(SETTINGS)?;
         Ok(client)
     }
 
-    pub fn take_tds(&mut self) -> Result<Tds> {
+    pub(super) fn take_tds(&mut self) -> Result<Tds> {
         self.tds.take().context("the connection is closed").context(Transient)
     }
 
@@ -57,6 +63,19 @@ impl Client {
         }
         // A killed session would not answer this.
         self.run(SETTINGS).map(drop)
+    }
+
+    pub fn query(&mut self, sql: &str, parameters: &[&str]) -> Result<Vec<Vec<String>>> {
+        all_rows(|visit| self.for_each_row(sql, parameters, visit))
+    }
+
+    pub fn for_each_row(
+        &mut self,
+        sql: &str,
+        parameters: &[&str],
+        visit: &mut RowVisitor<'_>,
+    ) -> Result<()> {
+        self.call(sql, &Vec::from_iter(parameters.iter().map(|text| text as &dyn ToSql)), visit)
     }
 
     /// Runs statements with parameters, and gives their rows as text.

@@ -1,17 +1,14 @@
 //! Indexes that a load can disable, and then rebuild as they were.
 
-use super::{literal, quote, quote_table};
-use crate::db::{Connection, OptionalIndex, TableName};
+use super::{client::Client, literal, quote, quote_table};
+use crate::db::{OptionalIndex, TableName};
 use anyhow::Result;
 
 /// Only non-unique nonclustered ones. Disabling a clustered index locks the table away, and a unique
 /// one takes its constraint and foreign keys with it. One that is disabled already stays so.
-pub(super) fn optional(
-    connection: &mut dyn Connection,
-    table: &TableName,
-) -> Result<Vec<OptionalIndex>> {
+pub(super) fn optional(client: &mut Client, table: &TableName) -> Result<Vec<OptionalIndex>> {
     let table = quote_table(table);
-    let partitions = connection.query(
+    let partitions = client.query(
         "SELECT i.name, s.no_recompute, s.is_incremental, p.partition_number, p.data_compression_desc
          FROM sys.indexes i JOIN sys.stats s ON s.object_id = i.object_id AND s.stats_id = i.index_id
          JOIN sys.partitions p ON p.object_id = i.object_id AND p.index_id = i.index_id

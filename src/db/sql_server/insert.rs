@@ -7,7 +7,7 @@ use super::{
     errors::{classify, cut_short, number_of},
     quote, quote_table, staging,
 };
-use crate::db::{Connection, Insert, TableName};
+use crate::db::{Insert, TableName};
 use anyhow::{Context, Result};
 
 /// "Cannot find the object", which is also what a login without `ALTER` is told.
@@ -62,9 +62,7 @@ pub(super) fn kept_by(
         return Ok(count(client, &locked)?.saturating_sub(before).min(offered));
     }
     let written = write(client)?;
-    if written < offered
-        && catalog::index_columns(client, table, "i.ignore_dup_key = 1")?.is_empty()
-    {
+    if written < offered && !catalog::ignores_duplicates(client, table)? {
         return Err(classify(cut_short()));
     }
     Ok(written.min(offered))

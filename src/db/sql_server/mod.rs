@@ -3,7 +3,6 @@
 mod bulk;
 mod catalog;
 mod client;
-mod connection;
 mod errors;
 mod indexes;
 mod insert;
@@ -22,7 +21,10 @@ pub(super) use settings::is_connection_string;
 
 use self::{client::Client, login::Login, settings::Settings, types::SqlType};
 use super::{
-    Column, Connection, NewColumn, PARTITION, Server, TableName, TargetOptions, Traits, Transient,
+    Access, Column, Database, Dialect, Insert, Missing, NewColumn, PARTITION, Right, RowVisitor,
+    Schema, TableName, TargetOptions, Transient,
+    connection::{COMMIT, ROLLBACK},
+    table_name::until_closing,
 };
 use crate::Remedy;
 use anyhow::{Result, anyhow, bail, ensure};
@@ -36,32 +38,39 @@ const CANNOT_OPEN_DATABASE: u32 = 4060;
 /// Azure tells a token only this, also if the database is missing or is being scaled.
 const LOGIN_FAILED: u32 = 18456;
 
-const TRAITS: Traits = Traits {
+const DIALECT: Dialect = Dialect {
     name: "SQL Server",
-    longest_name: 128,
-    is_loosely_typed: false,
-    has_one_writer: false,
+    most_columns: 1024,
     second_decimals: 7,
+    quotes: ['[', ']'],
     parameter_prefix: "@P",
     text_type: "nvarchar(max)",
+    begin: "BEGIN TRANSACTION",
+    set_savepoint: "SAVE TRANSACTION millpond; SET XACT_ABORT OFF",
+    release_savepoint: "SET XACT_ABORT ON",
+    return_to_savepoint: "SET XACT_ABORT ON; ROLLBACK TRANSACTION millpond",
+    list_tables: "SELECT name FROM sys.tables WHERE schema_id = SCHEMA_ID(@P1) OR (@P1 = N'' AND schema_id = SCHEMA_ID())",
+    ..Dialect::STANDARD
 };
 
 pub(super) struct SqlServer {
     login: Login,
     options: TargetOptions,
-    warnings: Vec<String>,
 }
 
 impl SqlServer {
-    /// The server and the database that an ADO.NET connection string names.
-    pub fn from_connection_string(text: &str, options: TargetOptions) -> Result<(Self, String)> {
+    /// The server and the database that an ADO.NET connection string names, and any warnings.
+    pub fn from_connection_string(
+        text: &str,
+        options: TargetOptions,
+    ) -> Result<(Self, String, Vec<String>)> {
         let mut settings = Settings::parse(text)?;
         let (database, warnings) = (settings.database.clone(), settings.warnings.split_off(0));
-        Ok((Self { login: Login::new(settings), options, warnings }, database))
+        Ok((Self { login: Login::new(settings), options }, database, warnings))
     }
 
     fn client(&self, database: &str) -> Result<Client> {
-        let longest = TRAITS.longest_name;
+        let longest = DIALECT.longest_name;
         ensure!(
             database.encode_utf16().count() <= longest,
             "a database's name can have at most {longest} characters"
@@ -98,7 +107,7 @@ impl SqlServer {
             opened => opened?,
         };
         let any = TableName { schema: None, name: "millpond".to_owned() };
-        ensure!(catalog::rights(&mut client, &any)?.iter().any(|right| right == "CREATE"), nowhere);
+        ensure!(catalog::access(&mut client, &any)?.allows(Right::Create), nowhere);
         Ok(client)
     }
 
@@ -116,60 +125,49 @@ impl SqlServer {
     }
 }
 
-impl Server for SqlServer {
-    fn traits(&self) -> Traits {
-        TRAITS
-    }
+impl Database for SqlServer {
+    type Session = Client;
 
-    fn warnings(&self) -> &[String] {
-        &self.warnings
+    fn dialect(&self) -> &'static Dialect {
+        &DIALECT
     }
 
     fn describe(&self, database: &str) -> String {
         format!("{}/{database}", self.login.address())
     }
 
-    fn connect(&self, database: &str) -> Result<Option<Box<dyn Connection>>> {
-        Ok(self.client_if_any(database)?.map(|client| Box::new(client) as _))
-    }
-
-    fn check_may_create(&self) -> Result<()> {
+    fn connect(&self, database: &str, missing: Missing) -> Result<Option<Client>> {
+        if let Some(client) = self.client_if_any(database)? {
+            return Ok(Some(client));
+        }
         ensure!(
             self.options.create_databases,
             Remedy::CreateDatabases.helps("there is no such database")
         );
-        Ok(())
-    }
-
-    fn create(&self, database: &str) -> Result<Box<dyn Connection>> {
-        if let Some(connection) = self.connect(database)? {
-            return Ok(connection);
+        match missing {
+            Missing::Report => Ok(None),
+            Missing::Substitute => self.tempdb().map(Some),
+            // If someone else has just created it, that is as good.
+            Missing::Create => {
+                let created = self
+                    .client(MASTER)?
+                    .run_script(&format!("CREATE DATABASE {}", quote(database)));
+                let gone = || created.err().unwrap_or_else(|| anyhow!(Transient));
+                self.client_if_any(database)?.ok_or_else(gone).map(Some)
+            }
         }
-        self.check_may_create()?;
-        // If someone else has just created it, that is as good.
-        let created = self.client(MASTER)?.execute(&format!("CREATE DATABASE {}", quote(database)));
-        self.connect(database)?.ok_or_else(|| created.err().unwrap_or_else(|| anyhow!(Transient)))
-    }
-
-    fn scratch(&self) -> Result<Box<dyn Connection>> {
-        Ok(Box::new(self.tempdb()?))
     }
 
     fn databases_like(&self, _: &str) -> Result<Vec<String>> {
         Ok(self.databases()?.unwrap_or_default())
     }
 
-    fn lock(
-        &self,
-        database: &str,
-        table: &str,
-        on_wait: &dyn Fn(),
-    ) -> Result<Box<dyn Send + Sync>> {
+    fn lock(&self, database: &str, name: &str, on_wait: &dyn Fn()) -> Result<Box<dyn Send + Sync>> {
         let mut connection = match database.contains(PARTITION) {
-            true => self.master()?.map(|master| Box::new(master) as Box<dyn Connection>),
-            false => Some(self.create(database)?),
+            true => self.master()?,
+            false => self.connect(database, Missing::Create)?,
         };
-        let place = format!("{database} {}", self.parse_table_name(table).name).to_lowercase();
+        let place = format!("{database} {name}").to_lowercase();
         let resource = format!("millpond {:016x}", xxhash_rust::xxh3::xxh3_64(place.as_bytes()));
         // The lock only spares a second load from being refused, so there need not be one.
         if let Some(connection) = &mut connection {
@@ -189,56 +187,51 @@ impl Server for SqlServer {
         Ok(Box::new(Mutex::new(connection)))
     }
 
-    fn parse_table_name(&self, name: &str) -> TableName {
-        let (schema, name) = match unbracket(name) {
-            Some((schema, rest)) if rest.starts_with('.') => (Some(schema), &rest[1..]),
-            Some((_, "")) => (None, name),
-            _ => name
-                .split_once('.')
-                .map_or((None, name), |(schema, name)| (Some(schema.into()), name)),
-        };
-        let unquoted = unbracket(name).filter(|(_, rest)| rest.is_empty());
-        TableName { schema, name: unquoted.map_or(name.to_owned(), |(name, _)| name) }
-    }
-
-    fn column_for(&self, column: &NewColumn) -> Column {
+    fn column_for(&self, column: &NewColumn, _: Option<&Schema>) -> Column {
         SqlType::new_column(column)
     }
 
-    fn overwrite(&self, _: &[&str], _: &[&str]) -> Option<String> {
-        None
+    fn execute(&self, client: &mut Client, sql: &str) -> Result<()> {
+        let Dialect { begin, set_savepoint, release_savepoint, return_to_savepoint, .. } = DIALECT;
+        if [begin, COMMIT, ROLLBACK].contains(&sql) {
+            client.is_in_transaction = sql == begin;
+        } else if ![set_savepoint, release_savepoint, return_to_savepoint].contains(&sql) {
+            return client.run_script(sql);
+        }
+        client.run(sql).map(drop)
     }
 
-    fn quote(&self, name: &str) -> String {
-        quote(name)
+    fn query(
+        &self,
+        client: &mut Client,
+        sql: &str,
+        parameters: &[&str],
+        visit: &mut RowVisitor<'_>,
+    ) -> Result<()> {
+        client.for_each_row(sql, parameters, visit)
+    }
+
+    fn access(&self, client: &mut Client, table: &TableName) -> Result<Access> {
+        catalog::access(client, table)
+    }
+
+    fn schema(&self, client: &mut Client, table: &TableName) -> Result<Option<Schema>> {
+        catalog::schema(client, table)
+    }
+
+    fn insert(&self, client: &mut Client, insert: Insert<'_>) -> Result<u64> {
+        insert::insert(client, &insert)
     }
 }
 
 fn quote(name: &str) -> String {
-    format!("[{}]", name.replace(']', "]]"))
+    DIALECT.quote(name)
 }
 
 fn quote_table(table: &TableName) -> String {
-    table.quoted_by(quote)
+    DIALECT.quote_table(table)
 }
 
 fn literal(text: &str) -> String {
     format!("N'{}'", text.replace('\'', "''"))
-}
-
-/// The name in brackets that `text` starts with, and what follows it.
-fn unbracket(text: &str) -> Option<(String, &str)> {
-    until_closing(text.strip_prefix('[')?, ']')
-}
-
-/// The text before a closing mark, in which a doubled mark stands for one, and the text after it.
-fn until_closing(mut text: &str, mark: char) -> Option<(String, &str)> {
-    let mut inside = String::new();
-    loop {
-        let (piece, rest) = text.split_once(mark)?;
-        inside.push_str(piece);
-        let Some(after_double) = rest.strip_prefix(mark) else { return Some((inside, rest)) };
-        inside.push(mark);
-        text = after_double;
-    }
 }

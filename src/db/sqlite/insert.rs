@@ -1,7 +1,7 @@
 //! Inserts and upserts.
 
-use super::{connection::classify, spellings::values_as_stored};
-use crate::db::{Insert, Row, Value, on_conflict, quote, quote_list};
+use super::{DIALECT, catalog::Details, connection::classify, spellings::values_as_stored};
+use crate::db::{Insert, Row, Value};
 use anyhow::Result;
 use rusqlite::{
     Connection, Statement,
@@ -11,23 +11,33 @@ use rusqlite::{
 /// Several rows in each statement share the cost of starting it. More only lengthen its program.
 const VALUES_PER_STATEMENT: usize = 1024;
 
-pub(super) fn insert(connection: &Connection, insert: &Insert<'_>) -> Result<()> {
+/// Gives how many rows the table kept.
+pub(super) fn insert(connection: &Connection, insert: &Insert<'_>) -> Result<u64> {
     let respelt = values_as_stored(connection, insert).map_err(classify)?;
-    if respelt.is_none() && !insert.lacks_a_required_column() {
-        return insert_in_groups(connection, insert);
-    }
+    // A row that has only its key changes nothing if that is there, and would look dropped.
+    let hides_its_count = insert.schema.may_drop_rows && insert.key.len() == insert.columns.len();
     let parameters = || Vec::from_fn(insert.columns.len(), |index| format!("?{}", index + 1));
-    insert_singly(connection, insert, &respelt.unwrap_or_else(parameters))
+    let changed = match respelt.is_some() || hides_its_count || insert.lacks_a_required_column() {
+        true => insert_singly(connection, insert, &respelt.unwrap_or_else(parameters))?,
+        false => insert_in_groups(connection, insert)?,
+    };
+    Ok(if insert.schema.may_drop_rows { changed } else { insert.rows.len() } as u64)
 }
 
 /// `rows` are lists of values, in brackets.
 fn statement(insert: &Insert<'_>, rows: &str) -> String {
-    let columns = quote_list(insert.columns.iter().map(|column| &column.name));
+    let columns = DIALECT.quote_list(insert.columns.iter().map(|column| &column.name));
     // A key's own `ON CONFLICT REPLACE` would delete the old row, and its referrers with it.
-    let or_abort =
-        if insert.schema.referrers.iter().any(|it| it.cascades) { " OR ABORT" } else { "" };
-    let table = quote(&insert.schema.table.name);
-    format!("INSERT{or_abort} INTO {table} ({columns}) VALUES {rows}{}", on_conflict(insert))
+    let would_cascade = Details::of(insert.schema).may_replace
+        && insert.schema.referrers.iter().any(|it| it.cascades);
+    let or_abort = if would_cascade { " OR ABORT" } else { "" };
+    let names = insert.columns.iter().map(|column| &column.name);
+    let others = Vec::from_iter(names.filter(|name| !insert.key.contains(name)));
+    let table = DIALECT.quote(&insert.schema.table.name);
+    format!(
+        "INSERT{or_abort} INTO {table} ({columns}) VALUES {rows}{}",
+        DIALECT.on_conflict(insert.key, &others)
+    )
 }
 
 /// Binds a row's values after the first `bound` parameters.
@@ -48,9 +58,9 @@ fn bind(statement: &mut Statement<'_>, bound: usize, row: Row<'_>) -> Result<()>
     Ok(())
 }
 
-fn insert_in_groups(connection: &Connection, insert: &Insert<'_>) -> Result<()> {
+fn insert_in_groups(connection: &Connection, insert: &Insert<'_>) -> Result<usize> {
     const BYTES_PER_STATEMENT: usize = 1 << 20;
-    let (width, mut left) = (insert.columns.len(), insert.rows.len());
+    let (width, mut left, mut changed) = (insert.columns.len(), insert.rows.len(), 0);
     // SQLite keeps a copy of each value that is bound.
     let group =
         (VALUES_PER_STATEMENT / width).min(BYTES_PER_STATEMENT / insert.rows.longest()).max(1);
@@ -69,20 +79,23 @@ fn insert_in_groups(connection: &Connection, insert: &Insert<'_>) -> Result<()> 
         };
         bind(prepared, bound, row)?;
         (left, bound) = (left - 1, (bound + width) % (size * width));
-        if bound == 0 { prepared.raw_execute().map(drop).map_err(classify) } else { Ok(()) }
-    })
+        Ok(if bound == 0 {
+            changed += prepared.raw_execute().map_err(classify)?
+        })
+    })?;
+    Ok(changed)
 }
 
 /// `values` has an expression for each column. An upsert tries an update first, since its row may lack
 /// what an insert needs.
-fn insert_singly(connection: &Connection, insert: &Insert<'_>, values: &[String]) -> Result<()> {
-    let (mut changes, mut same_key) = (Vec::new(), Vec::new());
+fn insert_singly(connection: &Connection, insert: &Insert<'_>, values: &[String]) -> Result<usize> {
+    let (mut changes, mut same_key, mut changed) = (Vec::new(), Vec::new(), 0);
     for (column, value) in insert.columns.iter().zip(values) {
-        let (name, is_key) = (quote(&column.name), insert.key.contains(&column.name));
+        let (name, is_key) = (DIALECT.quote(&column.name), insert.key.contains(&column.name));
         changes.push(format!("{name} = {}", if is_key { &name } else { value }));
         same_key.extend(is_key.then(|| format!("{name} = {value}")));
     }
-    let (table, changes) = (quote(&insert.schema.table.name), changes.join(", "));
+    let (table, changes) = (DIALECT.quote(&insert.schema.table.name), changes.join(", "));
     let update = format!("UPDATE {table} SET {changes} WHERE {}", same_key.join(" AND "));
     let add = statement(insert, &format!("({})", values.join(", ")));
     let statements = (!same_key.is_empty()).then_some(update).into_iter().chain([add]);
@@ -92,9 +105,11 @@ fn insert_singly(connection: &Connection, insert: &Insert<'_>, values: &[String]
         for statement in &mut statements {
             bind(statement, 0, row)?;
             if statement.raw_execute().map_err(classify)? > 0 {
+                changed += 1;
                 break;
             }
         }
         Ok(())
-    })
+    })?;
+    Ok(changed)
 }

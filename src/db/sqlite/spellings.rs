@@ -1,7 +1,7 @@
 //! Keys whose moments are stored in another spelling than ours, by 0.1.0 or by another program.
 
-use super::encoding::respell;
-use crate::db::{Column, Insert, Kind, quote};
+use super::{DIALECT, encoding::respell};
+use crate::db::{Column, Insert, Kind};
 use rusqlite::{Connection, Result, functions::FunctionFlags};
 
 /// An expression for each of a row's values, in which a key that the table has is spelt as it is there.
@@ -17,7 +17,7 @@ pub(super) fn values_as_stored(
     }
     let is_same = |name: &String| {
         let index = insert.columns.iter().position(|column| column.name == *name)?;
-        let (name, value) = (quote(name), format!("?{}", index + 1));
+        let (name, value) = (DIALECT.quote(name), format!("?{}", index + 1));
         Some(match &spellings[index] {
             Some(others) => format!(
                 "{name} IN (SELECT stored FROM {others} WHERE spelling = {value} UNION ALL SELECT {value})"
@@ -26,7 +26,7 @@ pub(super) fn values_as_stored(
         })
     };
     let value = |index: usize| {
-        let (name, table) = (&insert.columns[index].name, quote(&insert.schema.table.name));
+        let (name, table) = (&insert.columns[index].name, DIALECT.quote(&insert.schema.table.name));
         let keys = insert
             .schema
             .unique_keys
@@ -36,7 +36,7 @@ pub(super) fn values_as_stored(
         conditions.fold(format!("?{}", index + 1), |otherwise, same_key| {
             format!(
                 "coalesce((SELECT {} FROM {table} WHERE {}), {otherwise})",
-                quote(name),
+                DIALECT.quote(name),
                 same_key.join(" AND ")
             )
         })
@@ -54,7 +54,7 @@ fn other_spellings(
     if !column.is_key || !matches!(column.kind, Kind::Time(_) | Kind::Timestamp(..)) {
         return Ok(None);
     }
-    let (table, name) = (quote(&insert.schema.table.name), quote(&column.name));
+    let (table, name) = (DIALECT.quote(&insert.schema.table.name), DIALECT.quote(&column.name));
     let spellings = format!("millpond spellings of {table}.{name}");
     if !connection.table_exists(Some("temp"), &spellings)? {
         let column = column.clone();
@@ -70,10 +70,10 @@ fn other_spellings(
             "CREATE TEMP TABLE {0} (spelling, stored, PRIMARY KEY (spelling, stored)) WITHOUT ROWID;
              INSERT OR IGNORE INTO temp.{0} SELECT millpond_respell({name}), {name} FROM {table} 
              WHERE (length({name}) <> 19 OR substr({name}, 11, 1) <> ' ') AND millpond_respell({name}) <> {name}",
-            quote(&spellings)
+            DIALECT.quote(&spellings)
         ))?;
     }
-    let spellings = format!("temp.{}", quote(&spellings));
+    let spellings = format!("temp.{}", DIALECT.quote(&spellings));
     let has_any = connection.prepare_cached(&format!("SELECT 1 FROM {spellings}"))?.exists([])?;
     Ok(has_any.then_some(spellings))
 }

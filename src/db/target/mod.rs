@@ -3,7 +3,8 @@ mod file;
 #[cfg(feature = "sql-server")]
 use super::sql_server::{SqlServer, is_connection_string};
 use super::{
-    Server,
+    Database, Server,
+    connection::Erased,
     postgres::{Postgres, is_keyword_string, is_url},
     sqlite::Sqlite,
 };
@@ -19,8 +20,9 @@ use std::{fmt, str::FromStr, sync::Arc};
 /// are when it is read.
 #[derive(Clone)]
 pub struct Target {
-    pub(crate) server: Arc<dyn Server>,
+    pub(crate) server: Server,
     pub(crate) database: String,
+    warnings: Vec<String>,
 }
 
 /// What only SQL Server leaves to the user.
@@ -43,13 +45,13 @@ pub struct TargetOptions {
 
 impl Target {
     /// A database of a kind that you have implemented.
-    pub fn new(server: impl Server + 'static, database: impl Into<String>) -> Self {
-        Self { server: Arc::new(server), database: database.into() }
+    pub fn new(server: impl Database, database: impl Into<String>) -> Self {
+        Self { server: Arc::new(Erased(server)), database: database.into(), warnings: Vec::new() }
     }
 
     /// What the user should know of it, such as the keys of a connection string that are ignored.
     pub fn warnings(&self) -> &[String] {
-        self.server.warnings()
+        &self.warnings
     }
 
     /// Reads a target, as `parse` does with the default options.
@@ -60,8 +62,8 @@ impl Target {
     pub fn with_options(text: &str, options: TargetOptions) -> Result<Self> {
         #[cfg(feature = "sql-server")]
         if is_for_sql_server(text) {
-            let (server, database) = SqlServer::from_connection_string(text, options)?;
-            return Ok(Self::new(server, database));
+            let (server, database, warnings) = SqlServer::from_connection_string(text, options)?;
+            return Ok(Self { warnings, ..Self::new(server, database) });
         }
         // The others create databases and fire triggers without being asked.
         ensure!(

@@ -282,6 +282,7 @@ fn count_earlier(known: &Known, version: usize, report: &Report) -> Tally {
     let (mut tally, summary) = (Tally::default(), &mut *report.summary());
     known.entries(version).iter().for_each(|(_, entry)| tally += entry.tally);
     summary.already_loaded += tally.loaded;
+    summary.dropped += tally.dropped;
     let rejected = if known.is_half_loaded(version) {
         &mut summary.rejected
     } else {

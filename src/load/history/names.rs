@@ -57,27 +57,24 @@ pub(in crate::load) fn find_rows_to_replace(
         let has_column =
             |schema: &&crate::db::Schema| schema.columns.iter().any(|it| it.name == column.name);
         let Some(schema) = found.schema.as_ref().filter(has_column) else { continue };
-        let mut look = |connection: &mut dyn Connection| {
-            Table { server: tables.server(), connection, schema }.for_each_value(
-                &column.name,
-                |name| {
-                    if let Some(task) = had_rejects
-                        .filter(|_| !options.allow_overlap && is_rejects_file(name, options))
-                    {
-                        let doubt = Doubt::MendedRejects(name.to_owned());
-                        Err(UnclearFile { file: files.origins()[task].name(), doubt })?;
-                    }
-                    let Some((task, has_rows)) = owners.get_mut(&key_of(name)) else {
-                        return Ok(());
-                    };
-                    *has_rows = true;
-                    Ok(tasks[*task]
-                        .past
-                        .get_or_insert_default()
-                        .names
-                        .push((partition.clone(), name.to_owned())))
-                },
-            )
+        let mut look = |connection: &mut Connection| {
+            Table { connection, schema }.for_each_value(&column.name, |name| {
+                if let Some(task) =
+                    had_rejects.filter(|_| !options.allow_overlap && is_rejects_file(name, options))
+                {
+                    let doubt = Doubt::MendedRejects(name.to_owned());
+                    Err(UnclearFile { file: files.origins()[task].name(), doubt })?;
+                }
+                let Some((task, has_rows)) = owners.get_mut(&key_of(name)) else {
+                    return Ok(());
+                };
+                *has_rows = true;
+                Ok(tasks[*task]
+                    .past
+                    .get_or_insert_default()
+                    .names
+                    .push((partition.clone(), name.to_owned())))
+            })
         };
         Pool::retrying(|| tables.pool.with(&tables.address.of(partition).database, &mut look))?;
     }

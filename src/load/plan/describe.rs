@@ -3,6 +3,8 @@
 use super::Plan;
 use crate::{
     Table,
+    db::{self, blocking},
+    load::{Mode, job::Job},
     mapping::{Feed, Partition},
     printable,
 };
@@ -16,8 +18,10 @@ impl Plan {
     ///
     /// # Errors
     ///
-    /// If a file's columns have no place in the table.
+    /// If the database would refuse to create or to empty a table.
     pub async fn describe(&self) -> Result<String> {
+        let job = self.job.clone();
+        blocking(move || rehearse(&job)).await?;
         let (tables, rules) = (&self.job.tables, &self.job.rules);
         let mut text = String::new();
         for (headers, file) in &self.headers {
@@ -47,7 +51,7 @@ impl Plan {
         let is_new = |partition: &&&Partition| tables.found[**partition].schema.is_none();
         for partition in due.iter().take(MOST_TABLES_LISTED) {
             let state = if is_new(&partition) { "would be created" } else { "exists" };
-            let (kind, table) = (rules.server.traits().name, tables.describe(partition));
+            let (kind, table) = (rules.server.dialect().name, tables.describe(partition));
             writeln!(text, "{kind} {}: {state}", printable(&table))?;
         }
         if due.len() > MOST_TABLES_LISTED {
@@ -62,4 +66,29 @@ impl Plan {
         }
         Ok(text)
     }
+}
+
+/// Tries what a load would do before its first row, and takes it back.
+fn rehearse(Job { tables, tasks, rules, options, .. }: &Job) -> Result<()> {
+    let mut has_created = false;
+    for partition in BTreeSet::from_iter(tasks.iter().flat_map(|task| task.partitions.iter())) {
+        let found = &tables.found[partition];
+        match &found.schema {
+            Some(schema) if options.mode == Mode::Replace => {
+                let database = tables.address.of(partition).database;
+                tables.pool.with(&database, |connection| {
+                    db::Table { connection, schema }.check_may_empty()
+                })?
+            }
+            None if found.access.is_some() && !has_created && !rules.columns.is_empty() => {
+                has_created = true;
+                rules.check(&tables.try_to_create(
+                    partition,
+                    &tables.creation(partition, &rules.columns, &rules.key),
+                )?)?
+            }
+            _ => {}
+        }
+    }
+    Ok(())
 }

@@ -75,6 +75,9 @@ fn finish_table(
         return Ok(());
     }
     tables.claim(partition, &job.rules)?;
+    if !found.has_record() {
+        return Ok(());
+    }
     let indexes = tables.change_record(partition, |record, mut claim| {
         record.put_files(entries)?;
         claim.again.take_if(|_| ends_again);

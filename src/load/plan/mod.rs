@@ -95,7 +95,12 @@ impl Plan {
         let summary = self.job.report.summary().clone();
         let Summary { loaded, rejected, already_loaded, already_rejected, left_out, .. } = summary;
         Summary {
-            read: loaded + rejected + already_loaded + already_rejected + left_out,
+            read: loaded
+                + rejected
+                + already_loaded
+                + already_rejected
+                + left_out
+                + summary.dropped,
             ..summary
         }
     }

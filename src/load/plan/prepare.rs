@@ -6,14 +6,14 @@
 use super::Plan;
 use crate::{
     Remedy,
-    db::{Address, Column, Connection, Pool, TableName, Target, blocking},
+    db::{Dialect, Pool, TableName, Target, blocking},
     load::{
         Doubt, LoadOptions, Mode, UnclearFile,
         error::plain,
         history::{Entries, Work, find_rows_to_replace, work_for},
         job::Job,
         report::{Listener, Report},
-        tables::{Tables, not_created},
+        tables::Tables,
     },
     mapping::{Partition, Rules, Survey, Surveyor, infer_columns},
     read::{Files, base_name},
@@ -65,10 +65,11 @@ impl Plan {
         options.check()?;
         let mapping = options.mapping();
         target.warnings().iter().for_each(|warning| report.note(warning.clone()));
-        let mut tables = Tables::new(&target, table_name(&files, &target, &options)?, &options)?;
+        let names = table_names(&files, target.server.dialect(), &options)?;
         let own_options = options.clone();
         let (mut files, mut tables, mut entries, lock, report) = blocking(move || {
-            let files = inputs(files.spooled()?, &tables.address.database, &own_options)?;
+            let files = inputs(files.spooled()?, &target.database, &own_options)?;
+            let mut tables = Tables::new(&target, names, &own_options)?;
             let lock = (!own_options.dry_run).then(|| take_lock(&tables, &report)).transpose()?;
             let entries = tables.discover()?;
             Ok((files, tables, entries, lock, report))
@@ -127,20 +128,21 @@ impl Plan {
                 tables.example(),
             ) {
                 (Some(schema), ..) | (_, None, Some(schema)) => schema.columns.clone(),
-                (_, Some(partition), _) => columns_from_ddl(&tables, partition, options.dry_run)?,
-                _ => infer_columns(&look.survey, &surveyor, tables.server(), |text| {
+                (_, Some(partition), _) => {
+                    tables.try_to_create(partition, &tables.creation(partition, &[], &[]))?.columns
+                }
+                _ => infer_columns(&look.survey, &surveyor, &tables.pool.server, |text| {
                     report.note(text)
                 })?,
             };
             let (files, headers) = (work.files.clone(), look.headers.clone());
-            let rules = Rules::for_files(columns, look, surveyor, target.server)?;
+            let rules = Rules::for_files(columns, look, surveyor, tables.pool.server.clone())?;
             if !(partitions.is_empty() && rules.columns.is_empty()) {
                 rules.check_headers(&headers)?;
             }
             for partition in &partitions {
-                let mut schema = tables.found[partition].schema.iter();
-                schema
-                    .try_for_each(|it| rules.check(it))
+                tables
+                    .check(partition, &rules, &options)
                     .with_context(|| tables.describe(partition))?;
             }
             if let Some(column) =
@@ -175,7 +177,7 @@ fn inputs(files: Files, database: &str, options: &LoadOptions) -> Result<Files> 
 }
 
 fn take_lock(tables: &Tables, report: &Report) -> Result<Box<dyn Send + Sync>> {
-    let (server, on_wait) = (tables.server(), || {
+    let (server, on_wait) = (&tables.pool.server, || {
         report.note("waiting for another load into the same place".to_owned())
     });
     let lock = |table: &str| {
@@ -183,8 +185,8 @@ fn take_lock(tables: &Tables, report: &Report) -> Result<Box<dyn Send + Sync>> {
             .with_context(|| server.describe(&tables.address.database))
     };
     // Where there is one writer, a long transaction would outlast the patience of any other load.
-    let of_the_database = server.traits().has_one_writer.then(|| lock("")).transpose()?;
-    Ok(Box::new((of_the_database, lock(&tables.address.table.to_string())?)))
+    let of_the_database = server.dialect().has_one_writer.then(|| lock("")).transpose()?;
+    Ok(Box::new((of_the_database, lock(&tables.address.table.name)?)))
 }
 
 /// Gives each file the partitions that its rows are for, and those that have some already.
@@ -230,29 +232,11 @@ fn refuse_other_partitions(work: &Work, foreign: &Entries) -> Result<()> {
     Ok(())
 }
 
-/// Runs the DDL for a partition, to see what it makes, and takes it back.
-fn columns_from_ddl(tables: &Tables, partition: &str, is_dry_run: bool) -> Result<Vec<Column>> {
-    let Address { database, table } = tables.address.of(partition);
-    let try_out = |connection: &mut dyn Connection| {
-        connection.begin()?;
-        let created =
-            connection.execute(&tables.creation(partition, &[], &[])).context("the DDL fails");
-        let schema = created.and_then(|()| connection.schema(&table));
-        _ = connection.roll_back();
-        Ok(schema?.ok_or_else(|| not_created(&table))?.columns)
-    };
-    match tables.pool.with_existing(&database, try_out)? {
-        Some(columns) => Ok(columns),
-        None if is_dry_run => try_out(&mut *tables.server().scratch()?),
-        None => tables.pool.with(&database, try_out),
-    }
-}
-
-fn table_name(files: &Files, target: &Target, options: &LoadOptions) -> Result<TableName> {
-    if let Some(name) = &options.table {
-        return Ok(target.server.parse_table_name(name));
-    }
+/// What the table may be called.
+fn table_names(files: &Files, dialect: &Dialect, options: &LoadOptions) -> Result<Vec<TableName>> {
     let nameless = Remedy::Table.helps("there is no one file or folder to name the table after");
-    let name = target.server.traits().shortened(&files.stem()?.ok_or(nameless)?);
-    Ok(TableName { schema: None, name })
+    Ok(match &options.table {
+        Some(name) => TableName::readings(name, dialect)?,
+        None => TableName::readings_of_plain(&files.stem()?.ok_or(nameless)?, dialect),
+    })
 }

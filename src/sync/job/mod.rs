@@ -44,7 +44,7 @@ impl<S: Service, O: Observer> Job<S, O> {
         let roster = accounts.read(&target).await?;
         Ok(Self {
             fetcher,
-            store: Arc::new(Store::new(&target, roster, options, notes)?),
+            store: Arc::new(blocking(move || Store::new(&target, roster, options, notes)).await?),
             observer,
         })
     }

@@ -12,7 +12,9 @@ use self::table::Table;
 use super::{Notes, Summary, SyncOptions, account::Account, locked, roster::Roster};
 use crate::{
     Remedy,
-    db::{Address, Among, Connection, PARTITION, Pool, Server, TableName, Target},
+    db::{
+        Address, Among, Connection, NotAllowed, PARTITION, Pool, Right, Server, TableName, Target,
+    },
     record::{Record, Run, Scope, new_owner},
 };
 use anyhow::{Context, Result, ensure};
@@ -50,7 +52,9 @@ impl Store {
         options: SyncOptions,
         notes: Notes,
     ) -> Result<Self> {
-        let address = Address::new(target, target.server.parse_table_name(&options.table))?;
+        let pool = Pool::new(target.server.clone(), 2);
+        let readings = TableName::readings(&options.table, target.server.dialect())?;
+        let address = Address::find(&pool, &target.database, readings)?;
         ensure!(!address.is_partitioned(), "a sync has no {PARTITION}");
         let summary = Summary { listed: roster.count_listed()?, ..Summary::default() };
         ensure!(
@@ -61,7 +65,7 @@ impl Store {
             notes("no accounts are listed");
         }
         Ok(Self {
-            pool: Pool::new(target.server.clone(), 2),
+            pool,
             database: address.database,
             table: address.table,
             recorded_as: OnceLock::new(),
@@ -77,19 +81,19 @@ impl Store {
         locked(&self.summary)
     }
 
-    fn server(&self) -> &dyn Server {
-        &*self.pool.server
+    fn server(&self) -> &Server {
+        &self.pool.server
     }
 
-    fn record<'a>(&'a self, connection: &'a mut dyn Connection) -> Record<'a> {
-        Record::new(self.server(), connection, self.recorded_as.get().unwrap_or(&self.table))
+    fn record<'a>(&'a self, connection: &'a mut Connection) -> Record<'a> {
+        Record::new(connection, self.recorded_as.get().unwrap_or(&self.table))
     }
 
-    fn with_connection<T>(&self, work: impl FnOnce(&mut dyn Connection) -> Result<T>) -> Result<T> {
+    fn with_connection<T>(&self, work: impl FnOnce(&mut Connection) -> Result<T>) -> Result<T> {
         self.pool.with(&self.database, work)
     }
 
-    fn retrying<T>(&self, mut work: impl FnMut(&mut dyn Connection) -> Result<T>) -> Result<T> {
+    fn retrying<T>(&self, mut work: impl FnMut(&mut Connection) -> Result<T>) -> Result<T> {
         Pool::retrying(|| self.with_connection(&mut work))
     }
 
@@ -100,7 +104,7 @@ impl Store {
 
     /// Keeps other syncs and loads of the table waiting until the result is dropped.
     pub fn lock(&self, on_wait: &dyn Fn()) -> Result<Box<dyn Send + Sync>> {
-        let lock = || self.server().lock(&self.database, &self.table.to_string(), on_wait);
+        let lock = || self.server().lock(&self.database, &self.table.name, on_wait);
         Pool::retrying(lock).with_context(|| self.server().describe(&self.database))
     }
 
@@ -108,11 +112,12 @@ impl Store {
     pub fn join_or_begin(&self, service: &str, is_simulated: bool) -> Result<Run> {
         let service = format!("{:016x}", xxhash_rust::xxh3::xxh3_64(service.as_bytes()));
         self.retrying(|connection| {
+            self.check_rights(connection)?;
             let table = self.find_table(connection)?;
             let name = table.as_ref().map_or(&self.table, Table::name);
             let name = self.recorded_as.get_or_init(|| name.clone());
             let run = connection.in_transaction(|connection| {
-                let mut record = Record::new(self.server(), connection, name);
+                let mut record = Record::new(connection, name);
                 record.take(&self.owner())?;
                 let runs = record.runs()?;
                 let has_made_it = !runs.is_empty() && runs.iter().all(|run| run.service == service);
@@ -140,6 +145,15 @@ impl Store {
         })
     }
 
+    fn check_rights(&self, connection: &mut Connection) -> Result<()> {
+        let access = connection.access(&self.table)?;
+        let (of_record, _) = Record::new(connection, &access.table).obstacle()?;
+        let (dialect, needed) = (connection.dialect, [Right::Select, Right::Insert, Right::Delete]);
+        let creation = || dialect.create_table(&access.table, &[self.new_id_column()], &[]);
+        let of_table = access.obstacle(&needed, creation, dialect);
+        NotAllowed::of_all([of_table, of_record]).map_or(Ok(()), |obstacle| Err(obstacle.into()))
+    }
+
     fn unfinished_or_new(&self, runs: Vec<Run>, service: &str) -> Run {
         let scope = if self.options.only_failed { Scope::Failed } else { Scope::All };
         let latest = runs.iter().map(|run| run.number).max().unwrap_or(0);
@@ -159,14 +173,15 @@ impl Store {
     }
 
     /// A transaction that is committed only if this run still has the table.
-    fn as_owner(
+    fn as_owner<T>(
         &self,
-        connection: &mut dyn Connection,
-        work: impl FnOnce(&mut dyn Connection) -> Result<()>,
-    ) -> Result<()> {
+        connection: &mut Connection,
+        work: impl FnOnce(&mut Connection) -> Result<T>,
+    ) -> Result<T> {
         // The claim comes last, so that copies wait for each other only to commit.
         connection.in_transaction(|connection| {
-            work(connection).and_then(|()| self.record(connection).hold(&self.owner()).map(drop))
+            work(connection)
+                .and_then(|done| self.record(connection).hold(&self.owner()).map(|_| done))
         })
     }
 
@@ -199,12 +214,12 @@ impl Store {
         })
     }
 
-    fn count_saved(&self, accounts: &[Account]) {
+    fn count_saved(&self, accounts: &[Account], rows: u64) {
         let mut summary = self.summary();
+        summary.rows += rows;
         for account in accounts {
             summary.tried += 1;
             summary.saved += u64::from(account.problem.is_none());
-            summary.rows += account.pages().rows;
             for remedy in account.problem.iter().flat_map(|problem| &problem.remedies) {
                 if !summary.remedies.contains(remedy) {
                     summary.remedies.push(*remedy);

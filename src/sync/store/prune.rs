@@ -8,7 +8,7 @@ use crate::{
 use anyhow::Result;
 
 impl Store {
-    pub(super) fn prune(&self, connection: &mut dyn Connection) -> Result<()> {
+    pub(super) fn prune(&self, connection: &mut Connection) -> Result<()> {
         // Rows go only by the ids that the table itself gives. In a column that ignores letter case,
         // the record's old spelling of an id would match the rows of its new one.
         if let Some(table) = self.find_table(connection)? {
@@ -38,7 +38,7 @@ impl Store {
         Ok(())
     }
 
-    fn find_unlisted_rows(&self, connection: &mut dyn Connection, table: &Table) -> Result<()> {
+    fn find_unlisted_rows(&self, connection: &mut Connection, table: &Table) -> Result<()> {
         table.json.on(connection).for_each_value(&table.id.name, |id| {
             let id = if table.id.kind == Kind::Uuid { id.to_lowercase() } else { id.to_owned() };
             // A column of fixed width pads its ids.

@@ -50,8 +50,8 @@ impl Saver {
         let error = match Pool::retrying(|| {
             store.with_connection(|connection| self.write(connection, accounts))
         })? {
-            Ok(()) => {
-                store.count_saved(accounts);
+            Ok(rows) => {
+                store.count_saved(accounts, rows);
                 return Ok(());
             }
             Err(error) => error,
@@ -66,11 +66,7 @@ impl Saver {
     }
 
     /// The inner error is the accounts' fault, and leaves the connection fit for use.
-    fn write(
-        &mut self,
-        connection: &mut dyn Connection,
-        accounts: &[Account],
-    ) -> Result<Result<()>> {
+    fn write(&mut self, connection: &mut Connection, accounts: &[Account]) -> Result<Result<u64>> {
         match self.try_write(connection, accounts) {
             Err(error)
                 if error.is::<Unfit>()
@@ -83,7 +79,8 @@ impl Saver {
         }
     }
 
-    fn try_write(&mut self, connection: &mut dyn Connection, accounts: &[Account]) -> Result<()> {
+    /// Gives how many rows the table kept.
+    fn try_write(&mut self, connection: &mut Connection, accounts: &[Account]) -> Result<u64> {
         let (store, fetched) =
             (&self.store, || accounts.iter().filter(|account| account.problem.is_none()));
         let mut json = String::new();
@@ -105,7 +102,7 @@ impl Saver {
             accounts.iter().map(|account| (self.entry(account), account.pages().rows)).collect();
         let Some(table) = &self.table else {
             return store.as_owner(connection, |connection| {
-                store.record(connection).put_accounts(&entries)
+                store.record(connection).put_accounts(&entries).map(|()| 0)
             });
         };
         ids.iter().try_for_each(|id| table.check_id(id))?;

@@ -63,7 +63,7 @@ impl Table {
 }
 
 impl Store {
-    pub(super) fn find_table(&self, connection: &mut dyn Connection) -> Result<Option<Table>> {
+    pub(super) fn find_table(&self, connection: &mut Connection) -> Result<Option<Table>> {
         connection.schema(&self.table)?.map(|schema| self.describe(schema)).transpose()
     }
 
@@ -83,7 +83,7 @@ impl Store {
         ensure!(
             // With no type, SQLite takes the number 1 and the text `1` for different ids.
             matches!(id.kind, Kind::Text(_) | Kind::Integer(..) | Kind::Uuid)
-                && !["", "ANY"].contains(&id.declared.as_str()),
+                && !id.declared.is_empty(),
             "the column {:?} of {table:?} must be declared as text, whole numbers or UUIDs",
             id.name
         );
@@ -111,10 +111,13 @@ impl Store {
             .flat_map(|table| &table.json.schema.columns)
             .map(|column| column.name.as_str());
         let known: Vec<_> = columns.chain([ID_KEY, self.options.id_column()]).collect();
-        let columns = new_columns(json, &known, self.server().traits(), Source::Service)?;
+        let columns = new_columns(json, &known, self.server().dialect(), Source::Service)?;
         // A key with only nulls so far gets no column yet, since its type is not known.
         let typed = columns.iter().filter(|(_, has_values)| *has_values);
-        let columns = Vec::from_iter(typed.map(|(column, _)| self.server().column_for(column)));
+        let columns =
+            Vec::from_iter(typed.map(|(column, _)| {
+                self.server().column_for(column, table.map(|it| &it.json.schema))
+            }));
         if let Some(Column { name, .. }) = columns
             .iter()
             .find(|column| column.name.trim().is_empty() || column.name.contains('\0'))
@@ -128,26 +131,27 @@ impl Store {
         Ok(columns)
     }
 
+    pub(super) fn new_id_column(&self) -> Column {
+        let name = self.options.id_column().to_owned();
+        let id = NewColumn { name, of_type: NewType::Text, is_key: true };
+        Column { is_nullable: false, ..self.server().column_for(&id, None) }
+    }
+
     /// Creates or widens the table, so that it has a place for every value of these records.
-    pub(super) fn make_room(&self, connection: &mut dyn Connection, json: &str) -> Result<Table> {
-        let (server, table) = (self.server(), self.find_table(connection)?);
+    pub(super) fn make_room(&self, connection: &mut Connection, json: &str) -> Result<Table> {
+        let (dialect, table) = (connection.dialect, self.find_table(connection)?);
         let missing = self.missing_columns(table.as_ref(), json)?;
         let statements = match &table {
             Some(table) => {
-                missing.iter().map(|column| server.add_column(table.name(), column)).collect()
+                missing.iter().map(|column| dialect.add_column(table.name(), column)).collect()
             }
             None => {
-                let id = NewColumn {
-                    name: self.options.id_column().to_owned(),
-                    of_type: NewType::Text,
-                    is_key: true,
-                };
-                let id = Column { is_nullable: false, ..server.column_for(&id) };
-                let index = server.create_index(&self.table, &id.name);
-                vec![server.create_table(&self.table, &[vec![id], missing].concat(), &[]), index]
+                let id = self.new_id_column();
+                let index = dialect.create_index(&self.table, &id.name);
+                vec![dialect.create_table(&self.table, &[vec![id], missing].concat(), &[]), index]
             }
         };
-        let change = |connection: &mut dyn Connection| {
+        let change = |connection: &mut Connection| {
             statements.iter().try_for_each(|sql| connection.execute(sql))
         };
         if let Err(error) = self.as_owner(connection, change) {
@@ -159,7 +163,9 @@ impl Store {
                 !(is_unchanged && error.is::<NameTaken>()),
                 Unfit(error.root_cause().to_string().into())
             );
-            return Err(lost_race(error));
+            return Err(
+                lost_race(error).context(format!("new keys need {}", statements.join("; ")))
+            );
         }
         self.find_table(connection)?.context("the table has gone")
     }
@@ -174,24 +180,20 @@ impl Store {
     }
 
     /// Without an index, every batch would read the whole table.
-    pub(super) fn ensure_index(
-        &self,
-        connection: &mut dyn Connection,
-        table: &Table,
-    ) -> Result<()> {
-        if connection.has_index_on(table.name(), &table.id.name)? {
+    pub(super) fn ensure_index(&self, connection: &mut Connection, table: &Table) -> Result<()> {
+        if table.json.schema.indexed.contains(&table.id.name) {
             return Ok(());
         }
         let (name, column) = (table.name().to_string(), &table.id.name);
-        (self.notes)(
-            &match connection.execute(&self.server().create_index(table.name(), column)) {
-                Ok(()) => format!("the table {name:?} has been given an index on {column:?}"),
-                Err(error) if error.is::<Transient>() => return Err(error),
-                Err(error) => format!(
-                    "saving will be slow, since the table {name:?} cannot be given an index on {column:?}: {error:#}"
-                ),
-            },
-        );
+        (self.notes)(&match connection
+            .execute(&connection.dialect.create_index(table.name(), column))
+        {
+            Ok(()) => format!("the table {name:?} has been given an index on {column:?}"),
+            Err(error) if error.is::<Transient>() => return Err(error),
+            Err(error) => format!(
+                "saving will be slow, since the table {name:?} cannot be given an index on {column:?}: {error:#}"
+            ),
+        });
         Ok(())
     }
 }

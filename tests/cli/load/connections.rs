@@ -290,7 +290,9 @@ fn each_sslmode_means_what_it_means_to_psql() {
     ] {
         site.both_fail(&format!("{LOGIN} {settings}"), &[], reason);
     }
-    let fallen_back = site.load(&format!("{LOGIN} sslrootcert=$folder/pool.crt"), &[]);
+    let wrong_root = format!("{LOGIN} sslrootcert=$folder/pool.crt");
+    site.load(&wrong_root, &[]).fails_with(&["certificate"]);
+    let fallen_back = site.load(&format!("{wrong_root} sslmode=prefer"), &[]);
     assert!(fallen_back.stderr.contains("without TLS"), "{}", fallen_back.stderr);
     site.0.sql("TRUNCATE t");
 

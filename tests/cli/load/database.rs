@@ -99,6 +99,14 @@ impl Database {
         self.target.starts_with("postgres:")
     }
 
+    /// Sets the zone of a PostgreSQL database's sessions.
+    pub fn set_zone(&self, zone: &str) {
+        self.sql(&format!(
+            "ALTER DATABASE {} SET timezone = '{zone}'",
+            self.sql("SELECT current_database()")
+        ));
+    }
+
     pub fn load_command(&self, arguments: &[&str]) -> Command {
         let mut command = self.command(&[&["load"], arguments].concat());
         command.env("MILLPOND_TO", &self.target);

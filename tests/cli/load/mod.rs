@@ -36,9 +36,12 @@ mod model;
 mod modes;
 mod partitions;
 mod postgres;
+mod postgres_types;
+pub mod roles;
 mod spellings;
 mod sql_server;
 mod sqlite;
+mod tables;
 mod targets;
 mod tds_client;
 

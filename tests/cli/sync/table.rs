@@ -217,3 +217,28 @@ fn a_key_that_the_database_keeps_for_itself_fails_only_its_account() {
     db.list(["xmin", "x", "xmax"]);
     assert!(db.sync(&api, "").fails_with(&["system column"]).stdout.contains("1 saved + 2 failed"));
 }
+
+#[test]
+fn a_strict_table_gets_columns_of_its_own_types() {
+    let db = Database::sqlite();
+    db.sql("CREATE TABLE t (account_id TEXT) STRICT");
+    let api = Api::new(|_| Reply::json(r#"[{"amount": 2.5, "paid": true, "tags": [1]}]"#));
+    db.list([1]);
+    db.sync(&api, "").ok();
+    assert_eq!(db.sql("SELECT * FROM t"), "1|2.5|1|[1]");
+}
+
+#[test]
+#[ignore = "needs the server that scripts/test starts"]
+fn a_role_is_told_what_a_sync_needs_and_dropped_rows_are_not_counted() {
+    let db = Database::postgres();
+    db.sql("CREATE TABLE t (account_id text, line integer, version integer, owner text)");
+    db.sql("CREATE RULE first AS ON INSERT TO t WHERE new.line > 1 DO INSTEAD NOTHING");
+    let (clerk, api) = (crate::load::roles::Clerk::new(&db, "INSERT"), Api::new(charges(1)));
+    db.list([1, 2]);
+    let sync = || db.sync(&api, &format!("--to {}", clerk.target));
+    clerk.ask(sync());
+    assert!(sync().ok().ends_with("2 saved + 0 failed + 0 skipped; 2 rows\n"));
+    api.change(|_| Reply::json(r#"[{"new": "x"}]"#));
+    sync().fails_with(&["ALTER TABLE", "must be owner"]);
+}

@@ -15,7 +15,7 @@ fn new_login(db: &Database) -> String {
     format!("User Id={name};Password={password};{}", others.join(";"))
 }
 
-/// A table with the row `1|10`, and a login that may write to it and to the record.
+/// A table with the row `1|10`, and a login that may write to it, and cannot even see the record.
 fn with_a_writer(id_type: &str) -> (Database, String) {
     let db = Database::sql_server();
     db.sql(&format!("CREATE TABLE t (id {id_type} PRIMARY KEY, v int)"));
@@ -23,7 +23,6 @@ fn with_a_writer(id_type: &str) -> (Database, String) {
     db.load("t.csv").ok();
     let writer = new_login(&db);
     db.sql(&format!("GRANT SELECT, INSERT, UPDATE ON t TO {}", db.name()));
-    db.sql(&format!("GRANT SELECT, INSERT, UPDATE, DELETE ON millpond_record TO {}", db.name()));
     (db, writer)
 }
 
@@ -33,6 +32,19 @@ fn a_login_that_may_only_write_can_upsert() {
     db.write("t.csv", "id,v\n1,11\n2,0\n2,22\n");
     db.load_with(&["t.csv", "--mode", "upsert", "--key", "id", "--to", &writer]).ok();
     assert_eq!(db.sql("SELECT * FROM t ORDER BY id"), "1|11\n2|22");
+}
+
+#[test]
+fn a_replace_needs_a_record_that_the_login_cannot_see() {
+    let (db, writer) = with_a_writer("int");
+    db.sql(&format!("GRANT DELETE ON t TO {}", db.name()));
+    db.write("t.csv", "id,v\n2,20\n");
+    let replace = || db.load_with(&["t.csv", "--mode", "replace", "--to", &writer]);
+    let refused =
+        replace().fails_with(&["GRANT SELECT, INSERT, UPDATE, DELETE ON [dbo].[millpond_record]"]);
+    db.sql(refused.stderr.split_once("to run: ").unwrap().1.lines().next().unwrap());
+    replace().ok();
+    assert_eq!(db.sql("SELECT * FROM t"), "2|20");
 }
 
 #[test]

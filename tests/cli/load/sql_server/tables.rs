@@ -222,8 +222,9 @@ fn rows_that_an_index_drops_are_not_taken_for_loaded() {
         db.write("t.csv", "id,code,v\n1,1,\n");
         db.load(&format!("t.csv {route}")).ok();
         db.write("more.csv", "id,code,v\n2,1,\n3,3,\n4,3,\n");
-        db.load(&format!("more.csv --table t {route}")).fails_with(&["kept 1 of 3 rows"]);
-        db.has_once_each("t", 1);
+        let summary = db.load(&format!("more.csv --table t {route}")).ok();
+        assert!(summary.contains("= 1 loaded") && summary.contains("2 dropped"), "{summary}");
+        db.has_once_each("t", 2);
     }
 }
 
@@ -237,8 +238,8 @@ fn rows_that_a_trigger_drops_are_not_taken_for_loaded() {
         db.write("t.csv", "id\n1\n");
         db.load(&format!("t.csv --fire-triggers {route}")).ok();
         db.write("more.csv", "id\n2\n-3\n4\n");
-        db.load(&format!("more.csv --table t --fire-triggers {route}"))
-            .fails_with(&["kept 2 of 3 rows"]);
-        db.has_once_each("t", 1);
+        let summary = db.load(&format!("more.csv --table t --fire-triggers {route}")).ok();
+        assert!(summary.contains("= 2 loaded") && summary.contains("1 dropped"), "{summary}");
+        db.has_once_each("t", 3);
     }
 }

@@ -25,7 +25,7 @@ impl<'a> Scope<'a> {
             | ("SCHEMA_ID", 0 | 1)
             | ("COLLATIONPROPERTY", 2)
             | ("INDEXPROPERTY" | "HAS_PERMS_BY_NAME", 3) => Type::INT,
-            ("DB_NAME" | "SCHEMA_NAME", 0)
+            ("DB_NAME" | "SCHEMA_NAME" | "USER_NAME", 0)
             | ("OBJECT_SCHEMA_NAME" | "TYPE_NAME" | "QUOTENAME", 1)
             | ("COL_NAME" | "DATABASEPROPERTYEX", 2) => Type::NAME,
             _ => refuse!(
@@ -51,11 +51,16 @@ impl<'a> Scope<'a> {
             _ if arguments.contains(&Null) => Null,
             ("OBJECT_ID", [Text(name)]) => match sql::parse_name(name) {
                 Some(name) if !name.name.starts_with('#') => {
-                    self.store.find(&name, self.session.id)?.map(|table| table.id).into()
+                    let found = self.store.find(&name, self.session.id)?;
+                    found
+                        .filter(|table| self.session.may_see(self.store, table))
+                        .map(|table| table.id)
+                        .into()
                 }
                 _ => Null,
             },
             ("DB_NAME", []) => database.name.as_str().into(),
+            ("USER_NAME", []) => self.session.user.as_deref().unwrap_or("dbo").into(),
             ("SCHEMA_NAME", []) => "dbo".into(),
             ("QUOTENAME", [Text(name)]) => Text(format!("[{}]", name.replace(']', "]]"))),
             ("DATABASEPROPERTYEX", [Text(name), Text(property)])

@@ -38,6 +38,13 @@ impl Session {
                 && self.has_permission(store, &Securable::Schema(schema.to_owned()), "ALTER"))
     }
 
+    /// The catalogue shows a user only the tables that it has some permission on.
+    pub(super) fn may_see(&self, store: &Store, table: &Table) -> bool {
+        let permissions = ["SELECT", "INSERT", "UPDATE", "DELETE", "ALTER"];
+        permissions.iter().any(|it| self.holds(store, Subject::Table(table.id), it))
+            || self.has_permission(store, &Securable::Schema(table.schema.clone()), "ALTER")
+    }
+
     /// A temporary table is its session's own, and a trigger acts for its table's owner.
     pub(super) fn require(&self, store: &Store, table: &Table, permission: &str) -> Result<()> {
         let Table { id, name, .. } = table;

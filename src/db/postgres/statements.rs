@@ -1,0 +1,184 @@
+//! Upserts, and inserts that `COPY` cannot make.
+//!
+//! The rows go as parameters, an array for each column. That needs no temporary table, which a role
+//! may have no right to.
+
+use super::{
+    DIALECT,
+    catalog::Details,
+    connection::Client,
+    encoding::{array_type, fields, is_text},
+};
+use crate::db::{Column, Insert};
+use anyhow::Result;
+use tokio_postgres::types::{IsNull, Kind, ToSql, Type, to_sql_checked};
+use tokio_util::bytes::BytesMut;
+
+const BYTES_PER_STATEMENT: usize = 1 << 20;
+
+/// Gives how many rows the table kept.
+pub(super) fn insert(client: &Client, insert: &Insert<'_>) -> Result<u64> {
+    let (mut open, mut kept) = (None::<Arrays<'_>>, 0);
+    insert.rows.for_each(|row| {
+        let is_text = is_text(row.bytes);
+        if let Some(full) =
+            open.take_if(|it| it.is_text != is_text || it.bytes >= BYTES_PER_STATEMENT)
+        {
+            kept += full.write()?;
+        }
+        Ok(open.get_or_insert_with(|| Arrays::new(client, insert, is_text)).add(row.bytes))
+    })?;
+    Ok(kept + open.map_or(Ok(0), |last| last.write())?)
+}
+
+/// Some rows that are all text, or all binary.
+struct Arrays<'a> {
+    client: &'a Client,
+    insert: &'a Insert<'a>,
+    is_text: bool,
+    arrays: Vec<Array>,
+    bytes: usize,
+}
+
+impl<'a> Arrays<'a> {
+    fn new(client: &'a Client, insert: &'a Insert<'a>, is_text: bool) -> Self {
+        let array = |column: &&Column| Array {
+            of_type: array_type(column, is_text),
+            length: 0,
+            elements: Vec::new(),
+        };
+        Self {
+            client,
+            insert,
+            is_text,
+            arrays: insert.columns.iter().map(array).collect(),
+            bytes: 0,
+        }
+    }
+
+    fn add(&mut self, row: &[u8]) {
+        self.arrays.iter_mut().zip(fields(row)).for_each(|(array, field)| array.push(field));
+        self.bytes += row.len();
+    }
+
+    fn run(&self, sql: &str) -> Result<u64> {
+        let parameters = self.arrays.iter().map(|array| (array as _, array.of_type.clone()));
+        self.client.change(sql, &Vec::from_iter(parameters))
+    }
+
+    fn write(&self) -> Result<u64> {
+        let Insert { schema, columns, key, .. } = self.insert;
+        let (details, count) = (Details::of(schema), u64::from(self.arrays[0].length));
+        let value = |(column, number): (&&Column, usize)| {
+            format!("unnest(${number})::{}", details.columns[&column.name].cast)
+        };
+        let values = Vec::from_iter(columns.iter().zip(1..).map(value)).join(", ");
+        if key.is_empty() {
+            return self.run(&self.insertion(&format!("SELECT {values}")));
+        }
+        // One statement cannot change a row twice. The columns are numbered, so that no name clashes.
+        let all = Vec::from_fn(columns.len(), |index| format!("c{index}")).join(", ");
+        let keys = self.list(|it| key.contains(&it.name), |_, value| value.to_owned(), ", ");
+        let rows = format!(
+            "(SELECT DISTINCT ON ({keys}) {all} FROM (SELECT {values}, generate_series(1, {count})) new ({all}, place)
+              ORDER BY {keys}, place DESC) new"
+        );
+        let changed = self.upsert(&rows)?;
+        match schema.may_drop_rows {
+            true => Ok(count - self.run(&format!("SELECT FROM {rows}"))?.saturating_sub(changed)),
+            false => Ok(count),
+        }
+    }
+
+    fn insertion(&self, rows: &str) -> String {
+        let table = DIALECT.quote_table(&self.insert.schema.table);
+        let columns = DIALECT.quote_list(self.insert.columns.iter().map(|column| &column.name));
+        format!("INSERT INTO {table} ({columns}) OVERRIDING SYSTEM VALUE {rows}")
+    }
+
+    /// Joins what `term` makes of some columns, from each one's name and its new value.
+    fn list(
+        &self,
+        is_wanted: impl Fn(&Column) -> bool,
+        term: fn(&str, &str) -> String,
+        between: &str,
+    ) -> String {
+        let columns =
+            self.insert.columns.iter().enumerate().filter(|(_, column)| is_wanted(column));
+        let terms = columns
+            .map(|(index, column)| term(&DIALECT.quote(&column.name), &format!("new.c{index}")));
+        Vec::from_iter(terms).join(between)
+    }
+
+    /// Gives how many of `rows` the table has now.
+    fn upsert(&self, rows: &str) -> Result<u64> {
+        let Insert { schema, columns, key, .. } = self.insert;
+        let (details, table) = (Details::of(schema), DIALECT.quote_table(&schema.table));
+        let is_key = |column: &Column| key.contains(&column.name);
+        // No update may set a generated id, so a row that is there keeps its own.
+        let is_set =
+            |column: &Column| !is_key(column) && !details.columns[&column.name].is_generated;
+        let same_key = self.list(is_key, |name, value| format!("old.{name} = {value}"), " AND ");
+
+        let others = Vec::from_iter(columns.iter().filter(|it| is_set(it)).map(|it| &it.name));
+        // A row that has nothing to set would look dropped.
+        let hides_its_count = others.is_empty() && schema.may_drop_rows;
+        if details.takes_on_conflict && !hides_its_count && !self.insert.lacks_a_required_column() {
+            return self.run(
+                &(self.insertion(&format!("SELECT * FROM {rows}"))
+                    + &DIALECT.on_conflict(key, &others)),
+            );
+        }
+        let updated = match self.list(is_set, |name, value| format!("{name} = {value}"), ", ") {
+            changes if changes.is_empty() => {
+                self.run(&format!("SELECT FROM {table} old, {rows} WHERE {same_key}"))?
+            }
+            changes => {
+                self.run(&format!("UPDATE {table} old SET {changes} FROM {rows} WHERE {same_key}"))?
+            }
+        };
+        let missing = format!(
+            "SELECT * FROM {rows} WHERE NOT EXISTS (SELECT FROM {table} old WHERE {same_key})"
+        );
+        Ok(updated + self.run(&self.insertion(&missing))?)
+    }
+}
+
+/// One column's fields.
+#[derive(Debug)]
+struct Array {
+    of_type: Type,
+    length: u32,
+    elements: Vec<u8>,
+}
+
+impl Array {
+    fn push(&mut self, field: Option<&[u8]>) {
+        self.elements.extend(field.map_or(-1, |bytes| bytes.len() as i32).to_be_bytes());
+        self.elements.extend_from_slice(field.unwrap_or_default());
+        self.length += 1;
+    }
+}
+
+impl ToSql for Array {
+    fn to_sql(
+        &self,
+        _: &Type,
+        out: &mut BytesMut,
+    ) -> Result<IsNull, Box<dyn std::error::Error + Sync + Send>> {
+        let Kind::Array(element) = self.of_type.kind() else {
+            unreachable!("it is an array's type")
+        };
+        let (dimensions, may_have_nulls, first_index) = (1, 1, 1);
+        let header = [dimensions, may_have_nulls, element.oid(), self.length, first_index];
+        out.extend_from_slice(header.map(u32::to_be_bytes).as_flattened());
+        out.extend_from_slice(&self.elements);
+        Ok(IsNull::No)
+    }
+
+    fn accepts(_: &Type) -> bool {
+        true
+    }
+
+    to_sql_checked!();
+}
