@@ -36,6 +36,8 @@ pub(crate) enum Clue {
     DoubtfulComma,
     /// A doubtful point, in a file whose other columns have decimal commas.
     PointAmidCommas,
+    /// The file has commas between its cells.
+    CommaDelimited,
     NotADate,
     DayFirst,
     MonthFirst,
@@ -91,6 +93,7 @@ impl Clues {
             self.firsts.push((*clue, part.place(place.line), value.clone()));
         }
         self.seen |= later.seen;
+        self.seen |= u32::from(part.file.delimiter() == Some(',')) << Clue::CommaDelimited as u32;
         if later.has(Clue::DoubtfulPoint) && part.file.favours_decimal_commas() {
             self.seen |= 1 << Clue::PointAmidCommas as u32;
         }

@@ -14,6 +14,9 @@ use std::collections::BTreeMap;
 pub(crate) struct Evidence {
     point: bool,
     comma: bool,
+    /// Whether a file with commas between its cells has had decimal commas too.
+    #[serde(default)]
+    quoted_comma: bool,
     day_first: bool,
     month_first: bool,
 }
@@ -23,6 +26,7 @@ impl Evidence {
         Self {
             point: clues.has(Clue::Point),
             comma: clues.has(Clue::Comma),
+            quoted_comma: clues.has(Clue::Comma) && clues.has(Clue::CommaDelimited),
             day_first: clues.has(Clue::DayFirst),
             month_first: clues.has(Clue::MonthFirst),
         }
@@ -34,15 +38,22 @@ impl Evidence {
         Self {
             point: spelling.mark == Some(Mark::Point),
             comma: spelling.mark == Some(Mark::Comma),
+            quoted_comma: false,
             day_first: has_order(DateOrder::DayFirst),
             month_first: has_order(DateOrder::MonthFirst),
         }
+    }
+
+    /// The same, as shown by a file with this delimiter.
+    pub fn between(self, delimiter: Option<char>) -> Self {
+        Self { quoted_comma: self.comma && delimiter == Some(','), ..self }
     }
 
     pub fn and(self, other: Self) -> Self {
         Self {
             point: self.point | other.point,
             comma: self.comma | other.comma,
+            quoted_comma: self.quoted_comma | other.quoted_comma,
             day_first: self.day_first | other.day_first,
             month_first: self.month_first | other.month_first,
         }
@@ -81,6 +92,12 @@ impl Evidence {
         match (self.point, self.comma) {
             _ if clues.has(Clue::Point) || clues.has(Clue::Comma) => own,
             (true, false) if !clues.has(Clue::PointAmidCommas) => Ok(Mark::Point),
+            (false, true) if clues.has(Clue::CommaDelimited) && !self.quoted_comma => {
+                let doubt = "has a point that may group digits, since files of another kind have had decimal commas";
+                clues
+                    .blame(&[Clue::DoubtfulPoint], column, Remedy::Decimal.helps(doubt))
+                    .map_or(Ok(Mark::Comma), Err)
+            }
             (false, true) => Ok(Mark::Comma),
             (true, true) => {
                 let doubt = "has two readings, and other files have had both decimal marks";

@@ -38,8 +38,10 @@ pub(super) fn block(
     job: &Arc<Job>,
 ) -> Stage<impl Worker<Input = Arc<RowBatch>, Output = Sent> + use<>> {
     let (job, writers) = (job.clone(), job.options.writers());
-    let can_overlap =
-        job.options.mode == Mode::Append && !job.rules.server.dialect().has_one_writer;
+    let (mode, dialect) = (job.options.mode, job.tables.dialect());
+    // Of two open upserts of one key, `ON CONFLICT` has the second wait for the first.
+    let is_safe = mode == Mode::Append || (mode == Mode::Upsert && dialect.has_on_conflict);
+    let can_overlap = is_safe && !dialect.has_one_writer;
     // Once batches have got in each other's way, as in a table that refers to itself, later ones will too.
     let pays = Arc::new(AtomicBool::new(can_overlap && writers > 1));
     let send = move |batch: Arc<RowBatch>| {

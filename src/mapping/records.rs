@@ -140,7 +140,9 @@ impl Chunk<'_> {
                 .cast(name, |convention| caster(convention).cast(table, source, &self.all_rows))?,
             None => self.gather(caster(Convention::default()), feed, mapping),
         };
-        let evidence = Evidence::of(&cast.clues).and(Evidence::given(&spelling));
+        let evidence = Evidence::of(&cast.clues)
+            .and(Evidence::given(&spelling))
+            .between(table.file().delimiter());
         if evidence != Evidence::default() {
             self.records
                 .evidence

@@ -9,8 +9,9 @@ use super::{
     connection::Client,
     encoding::{array_type, fields, is_text},
 };
-use crate::db::{Column, Insert};
-use anyhow::Result;
+use crate::db::{Column, Insert, Row, Transient};
+use anyhow::{Result, anyhow, ensure};
+use foldhash::HashSet;
 use tokio_postgres::types::{IsNull, Kind, ToSql, Type, to_sql_checked};
 use tokio_util::bytes::BytesMut;
 
@@ -26,7 +27,7 @@ pub(super) fn insert(client: &Client, insert: &Insert<'_>) -> Result<u64> {
         {
             kept += full.write()?;
         }
-        Ok(open.get_or_insert_with(|| Arrays::new(client, insert, is_text)).add(row.bytes))
+        Ok(open.get_or_insert_with(|| Arrays::new(client, insert, is_text)).add(row))
     })?;
     Ok(kept + open.map_or(Ok(0), |last| last.write())?)
 }
@@ -38,6 +39,8 @@ struct Arrays<'a> {
     is_text: bool,
     arrays: Vec<Array>,
     bytes: usize,
+    /// The hashes of their keys.
+    keys: HashSet<u32>,
 }
 
 impl<'a> Arrays<'a> {
@@ -53,10 +56,12 @@ impl<'a> Arrays<'a> {
             is_text,
             arrays: insert.columns.iter().map(array).collect(),
             bytes: 0,
+            keys: HashSet::default(),
         }
     }
 
-    fn add(&mut self, row: &[u8]) {
+    fn add(&mut self, Row { bytes: row, key, .. }: Row<'_>) {
+        self.keys.insert(key);
         self.arrays.iter_mut().zip(fields(row)).for_each(|(array, field)| array.push(field));
         self.bytes += row.len();
     }
@@ -76,18 +81,19 @@ impl<'a> Arrays<'a> {
         if key.is_empty() {
             return self.run(&self.insertion(&format!("SELECT {values}")));
         }
-        // One statement cannot change a row twice. The columns are numbered, so that no name clashes.
+        // The columns are numbered, so that no name clashes.
         let all = Vec::from_fn(columns.len(), |index| format!("c{index}")).join(", ");
         let keys = self.list(|it| key.contains(&it.name), |_, value| value.to_owned(), ", ");
-        let rows = format!(
-            "(SELECT DISTINCT ON ({keys}) {all} FROM (SELECT {values}, generate_series(1, {count})) new ({all}, place)
-              ORDER BY {keys}, place DESC) new"
-        );
-        let changed = self.upsert(&rows)?;
-        match schema.may_drop_rows {
-            true => Ok(count - self.run(&format!("SELECT FROM {rows}"))?.saturating_sub(changed)),
-            false => Ok(count),
-        }
+        let has_own_equality = columns.iter().any(|it| it.is_key && it.ignores_case);
+        // One statement cannot change a row twice.
+        let rows = match has_own_equality || self.keys.len() < count as usize {
+            true => format!(
+                "(SELECT DISTINCT ON ({keys}) {all} FROM (SELECT {values}, generate_series(1, {count})) new ({all}, place)
+                  ORDER BY {keys}, place DESC) new"
+            ),
+            false => format!("(SELECT {values}) new ({all})"),
+        };
+        Ok(count - self.upsert(&rows)?)
     }
 
     fn insertion(&self, rows: &str) -> String {
@@ -110,7 +116,7 @@ impl<'a> Arrays<'a> {
         Vec::from_iter(terms).join(between)
     }
 
-    /// Gives how many of `rows` the table has now.
+    /// Gives how many of `rows` the table has dropped.
     fn upsert(&self, rows: &str) -> Result<u64> {
         let Insert { schema, columns, key, .. } = self.insert;
         let (details, table) = (Details::of(schema), DIALECT.quote_table(&schema.table));
@@ -121,13 +127,15 @@ impl<'a> Arrays<'a> {
         let same_key = self.list(is_key, |name, value| format!("old.{name} = {value}"), " AND ");
 
         let others = Vec::from_iter(columns.iter().filter(|it| is_set(it)).map(|it| &it.name));
+        let all_but = |written: u64| {
+            anyhow::Ok(self.run(&format!("SELECT FROM {rows}"))?.saturating_sub(written))
+        };
         // A row that has nothing to set would look dropped.
         let hides_its_count = others.is_empty() && schema.may_drop_rows;
         if details.takes_on_conflict && !hides_its_count && !self.insert.lacks_a_required_column() {
-            return self.run(
-                &(self.insertion(&format!("SELECT * FROM {rows}"))
-                    + &DIALECT.on_conflict(key, &others)),
-            );
+            let insertion = self.insertion(&format!("SELECT * FROM {rows}"));
+            let written = self.run(&(insertion + &DIALECT.on_conflict(key, &others)))?;
+            return if schema.may_drop_rows { all_but(written) } else { Ok(0) };
         }
         let updated = match self.list(is_set, |name, value| format!("{name} = {value}"), ", ") {
             changes if changes.is_empty() => {
@@ -140,7 +148,13 @@ impl<'a> Arrays<'a> {
         let missing = format!(
             "SELECT * FROM {rows} WHERE NOT EXISTS (SELECT FROM {table} old WHERE {same_key})"
         );
-        Ok(updated + self.run(&self.insertion(&missing))?)
+        let left = all_but(updated + self.run(&self.insertion(&missing))?)?;
+        ensure!(
+            left == 0 || schema.may_drop_rows,
+            anyhow!("another writer has just added a row with one of these keys")
+                .context(Transient)
+        );
+        Ok(left)
     }
 }
 

@@ -15,6 +15,12 @@ fn what_one_file_has_shown_settles_a_later_one(db: Database) {
     db.write("wed.csv", "id;Betrag\n3;2.345\n");
     db.load("wed.csv --table t --map Betrag=amount").ok();
     assert_eq!(db.sql("SELECT id FROM t WHERE amount = 2345"), "3");
+    db.write("thu.csv", "id,amount\n4,3.456\n");
+    db.load("thu.csv --table t").fails_with(&["3.456", "--decimal"]);
+    db.write("fri.csv", "id,amount\n5,\"2,5\"\n");
+    db.load("fri.csv --table t").ok();
+    db.load("thu.csv --table t").ok();
+    assert_eq!(db.sql("SELECT id FROM t WHERE amount = 3456"), "4");
 }
 
 fn each_file_is_read_by_its_own_evidence(db: Database) {
