@@ -93,6 +93,10 @@ pub struct Insert<'a> {
 }
 
 impl Insert<'_> {
+    pub(super) fn may_drop_rows(&self) -> bool {
+        self.schema.may_drop_rows(self.key)
+    }
+
     pub(super) fn fills(&self, column: &Column) -> bool {
         self.columns.iter().any(|it| it.name == column.name)
     }

@@ -20,6 +20,8 @@ pub struct Dialect {
     pub has_one_writer: bool,
     /// Whether an `INSERT` can have `ON CONFLICT`.
     pub has_on_conflict: bool,
+    /// Whether `EXPLAIN` checks a statement without running it.
+    pub has_explain: bool,
     /// If all tables are in one schema, its name.
     pub only_schema: Option<&'static str>,
     /// Whether a name with no quotes stands for the same in lower case.
@@ -30,6 +32,10 @@ pub struct Dialect {
     pub parameter_prefix: &'static str,
     /// The type to cast a value to, for its text.
     pub text_type: &'static str,
+    /// The constraint that a new table's key gets.
+    pub key_constraint: &'static str,
+    /// Makes a user's script fit to run inside a transaction of ours.
+    pub contain_script: fn(&str) -> String,
     /// Begins a transaction that will write.
     pub begin: &'static str,
     /// Marks a point in a transaction that a refused row does not take it back beyond.
@@ -54,11 +60,14 @@ impl Dialect {
         is_loosely_typed: false,
         has_one_writer: false,
         has_on_conflict: false,
+        has_explain: false,
         only_schema: None,
         folds_names: false,
         quotes: ['"', '"'],
         parameter_prefix: "$",
         text_type: "text",
+        key_constraint: "UNIQUE",
+        contain_script: str::to_owned,
         begin: "START TRANSACTION",
         set_savepoint: "SAVEPOINT millpond",
         release_savepoint: "RELEASE SAVEPOINT millpond",
@@ -118,7 +127,8 @@ impl Dialect {
             let not_null = if column.is_nullable { "" } else { " NOT NULL" };
             format!("{} {}{not_null}", self.quote(&column.name), column.declared)
         };
-        let unique = (!key.is_empty()).then(|| format!("UNIQUE ({})", self.quote_list(key)));
+        let unique = (!key.is_empty())
+            .then(|| format!("{} ({})", self.key_constraint, self.quote_list(key)));
         let lines: Vec<_> = columns.iter().map(define).chain(unique).collect();
         format!("CREATE TABLE {} (\n    {}\n)", self.quote_table(table), lines.join(",\n    "))
     }

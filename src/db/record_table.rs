@@ -52,6 +52,16 @@ impl Among {
     }
 }
 
+/// How a role stands with the record.
+#[derive(Default)]
+pub(crate) struct Standing {
+    /// What keeps it from keeping the record.
+    pub obstacle: Option<NotAllowed>,
+    pub is_unreadable: bool,
+    /// Whether a lesser role may write to it, and so have chosen the statements and paths in it.
+    pub is_shared: bool,
+}
+
 /// The record's entries about one table.
 pub(crate) struct RecordTable<'a> {
     pub connection: &'a mut Connection,
@@ -102,8 +112,7 @@ impl RecordTable<'_> {
         format!("CREATE TABLE {record} ({columns}, PRIMARY KEY ({}))", KEY.join(", "))
     }
 
-    /// What keeps the role from keeping the record, and whether it may at least read what there is.
-    pub fn obstacle(&mut self) -> Result<(Option<NotAllowed>, bool)> {
+    pub fn standing(&mut self) -> Result<Standing> {
         let record = self.connection.access(&self.beside(RECORD))?;
         let is_claimed =
             record.exists && record.allows(Right::Select) && self.get(CLAIM, "")?.is_some();
@@ -115,10 +124,11 @@ impl RecordTable<'_> {
         let obstacles = tables.iter().map(|it| {
             it.obstacle(&Right::ON_ROWS, || self.creation(&it.table), self.connection.dialect)
         });
-        Ok((
-            NotAllowed::of_all(obstacles),
-            tables.iter().all(|it| !it.exists || it.allows(Right::Select)),
-        ))
+        Ok(Standing {
+            obstacle: NotAllowed::of_all(obstacles),
+            is_unreadable: tables.iter().any(|it| it.exists && !it.allows(Right::Select)),
+            is_shared: tables.iter().any(|it| it.is_shared),
+        })
     }
 
     fn select(
@@ -185,7 +195,8 @@ impl RecordTable<'_> {
             let values = entries
                 .iter()
                 .flat_map(|it| [&it.name, &it.run, &it.rows, &it.problem, &it.detail]);
-            self.run(&sql, kind, &Vec::from_iter(values.map(String::as_str))).map_err(lost_race)?;
+            let inserted = self.run(&sql, kind, &Vec::from_iter(values.map(String::as_str)));
+            inserted.map_err(|error| if clause.is_empty() { lost_race(error) } else { error })?;
         }
         Ok(())
     }

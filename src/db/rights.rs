@@ -43,6 +43,8 @@ pub struct Access {
     pub role: Option<String>,
     /// What the role may do.
     pub rights: Vec<Right>,
+    /// Whether a role that lacks some of this one's rights is known to be able to write to it.
+    pub is_shared: bool,
     /// What row security has no policy for, so that a right to it would be of no use.
     pub without_policy: Vec<Right>,
 }

@@ -1,6 +1,6 @@
 //! A table as its database has it.
 
-use super::{Column, TableName};
+use super::{Column, NotAllowed, Right, TableName};
 use std::{any::Any, sync::Arc};
 
 /// A table as the database has it.
@@ -21,12 +21,36 @@ pub struct Schema {
     /// Checks now what its constraints would leave until the commit. It fails, or gives a row that says
     /// what is wrong.
     pub deferred_check: Option<String>,
-    /// Whether a rule, a trigger or a constraint may drop a row in silence.
-    pub may_drop_rows: bool,
-    /// Whether it may have rows that the session cannot see.
-    pub hides_rows: bool,
+    /// The statements in which a rule, a trigger or a constraint may pass a row by in silence.
+    pub may_pass_by: Vec<Right>,
+    /// Which of its rows the session sees.
+    pub sight: Sight,
+    /// What the role lacks for single columns.
+    pub column_grants: Vec<ColumnGrant>,
     /// Whatever else its database needs to know of it again.
     pub details: Arc<dyn Any + Send + Sync>,
+}
+
+/// Which of a table's rows a session sees.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sight {
+    /// Every one.
+    All,
+    /// Those that row security or a view lets through.
+    Some,
+    /// It may not read the table.
+    None,
+}
+
+/// A right that a role lacks for one column.
+#[derive(Clone, Debug)]
+pub struct ColumnGrant {
+    /// The column's name.
+    pub column: String,
+    /// `None` if it is needed to leave the column to its default.
+    pub right: Option<Right>,
+    /// The statement that grants it.
+    pub statement: String,
 }
 
 /// An index that enforces nothing, and so can be set aside during a load.
@@ -49,6 +73,8 @@ pub struct Referrer {
     pub columns: Vec<(String, String)>,
     /// Whether deleting a row deletes or changes those that refer to it.
     pub cascades: bool,
+    /// Whether it may have rows that the session cannot see.
+    pub is_hidden: bool,
 }
 
 impl Schema {
@@ -70,10 +96,44 @@ impl Schema {
             indexed: Vec::new(),
             optional_indexes: Vec::new(),
             deferred_check: None,
-            may_drop_rows: false,
-            hides_rows: false,
+            may_pass_by: Vec::new(),
+            sight: Sight::All,
+            column_grants: Vec::new(),
             details: Arc::new(()),
         }
+    }
+
+    /// Whether an insert, or with a `key` an upsert, may drop rows.
+    pub(crate) fn may_drop_rows(&self, key: &[String]) -> bool {
+        self.may_pass_by
+            .iter()
+            .any(|it| *it == Right::Insert || (*it == Right::Update && !key.is_empty()))
+    }
+
+    /// Whether a delete may leave rows, so that the session must look for them afterwards.
+    pub(crate) fn may_keep_rows(&self) -> bool {
+        self.sight == Sight::Some || self.may_pass_by.contains(&Right::Delete)
+    }
+
+    /// What keeps the role from writing rows that fill these sets of columns.
+    pub(crate) fn column_obstacle(
+        &self,
+        shapes: &[Vec<&str>],
+        key: &[String],
+    ) -> Option<NotAllowed> {
+        let is_needed = |ColumnGrant { column, right, .. }: &&ColumnGrant| {
+            let applies = match right {
+                Some(Right::Insert) | None => true,
+                Some(Right::Update) => !key.is_empty() && !key.contains(column),
+                Some(_) => !key.is_empty(),
+            };
+            applies
+                && shapes.iter().any(|shape| shape.contains(&column.as_str()) == right.is_some())
+        };
+        let statements = Vec::from_iter(
+            self.column_grants.iter().filter(is_needed).map(|it| it.statement.clone()),
+        );
+        (!statements.is_empty()).then_some(NotAllowed::Ungranted(statements))
     }
 
     pub(crate) fn refers_to_itself(&self) -> bool {
@@ -82,7 +142,8 @@ impl Schema {
 }
 
 impl Referrer {
-    /// From rows of a key's id, its schema and table, whether it cascades, and a pair of columns.
+    /// From rows of a key's id, its schema and table, whether it cascades, a pair of columns, and
+    /// perhaps whether it is hidden.
     pub(super) fn all_from(rows: &[Vec<String>]) -> Vec<Self> {
         let referrer = |key: &[Vec<String>]| Self {
             table: TableName {
@@ -90,6 +151,7 @@ impl Referrer {
                 name: key[0][2].clone(),
             },
             cascades: key[0][3] != "0",
+            is_hidden: key[0].get(6).is_some_and(|it| it != "0"),
             columns: key.iter().map(|row| (row[4].clone(), row[5].clone())).collect(),
         };
         rows.chunk_by(|one, other| one[0] == other[0]).map(referrer).collect()

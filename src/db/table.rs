@@ -2,6 +2,7 @@
 
 use super::{
     Column, Connection, Insert, Kind, Referrer, Right, Row, RowRefused, Rows, RowsWriter, Schema,
+    Sight,
 };
 use anyhow::{Result, anyhow, ensure};
 use indexmap::IndexMap;
@@ -16,7 +17,8 @@ const SORTED_AT_ONCE: usize = 4 << 20;
 /// A delete that was not made, since a foreign key would have carried it to other rows.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error(
-    "rows of {referrer:?} refer to rows that would be deleted from {table:?}, and their foreign key would delete or change them too: an upsert keeps them"
+    "rows of {referrer:?} {} to rows that would be deleted from {table:?}, and their foreign key would delete or change them too: an upsert keeps them",
+    if *.is_certain { "refer" } else { "may refer, unseen by this role," }
 )]
 #[non_exhaustive]
 pub struct WouldCascade {
@@ -24,6 +26,8 @@ pub struct WouldCascade {
     pub table: String,
     /// The table that has the foreign key.
     pub referrer: String,
+    /// If not, the role cannot see all rows of one of the two.
+    pub is_certain: bool,
 }
 
 /// A table, and a connection to its database.
@@ -44,7 +48,7 @@ impl Table<'_> {
 
     /// Whether it is known to have no rows.
     pub fn is_empty(&mut self) -> Result<bool> {
-        Ok(!self.schema.hides_rows && !self.finds_any(&self.name(), &[])?)
+        Ok(self.schema.sight == Sight::All && !self.finds_any(&self.name(), &[])?)
     }
 
     pub fn check_deferred(&mut self) -> Result<()> {
@@ -68,11 +72,11 @@ impl Table<'_> {
         self.connection.for_each_row(&sql, &[], &mut |row| visit(&row[0]))
     }
 
-    /// Fails if a row that `condition` picks has a referrer that a delete would reach.
+    /// Fails if a row that the first condition picks has a referrer that the second does, or may have.
     fn refuse_cascade(
         &mut self,
         referrer: &Referrer,
-        condition: &str,
+        [of_parent, of_child]: [&str; 2],
         values: &[&str],
     ) -> Result<()> {
         let quote = |name: &String| self.connection.dialect.quote(name);
@@ -83,36 +87,67 @@ impl Table<'_> {
             self.connection.dialect.quote_table(&referrer.table),
             Vec::from_iter(pairs).join(" AND "),
         );
-        let from = format!("{child} AS child JOIN {} AS parent ON {pairs}{condition}", self.name());
+        let from = match referrer.is_hidden {
+            true => format!("{} AS parent{of_parent}", self.name()),
+            false => format!(
+                "{child} AS child JOIN {} AS parent ON {pairs}{of_parent}{of_child}",
+                self.name()
+            ),
+        };
+        let is_blind = self.schema.sight == Sight::None;
+        let is_certain = !is_blind && !referrer.is_hidden;
         let (table, referrer) = (self.schema.table.name.clone(), referrer.table.name.clone());
-        if self.finds_any(&from, values)? {
-            Err(WouldCascade { table, referrer }.into())
+        if is_blind || self.finds_any(&from, values)? {
+            Err(WouldCascade { table, referrer, is_certain }.into())
         } else {
             Ok(())
         }
     }
 
-    /// Fails if emptying it would reach the rows of another table.
-    pub fn check_may_empty(&mut self) -> Result<()> {
-        let Schema { table, referrers, .. } = self.schema;
-        let mut cascading = referrers.iter().filter(|it| it.cascades && it.table != *table);
-        cascading.try_for_each(|referrer| self.refuse_cascade(referrer, "", &[]))
+    /// Has the database plan an insert or a delete, which it cannot for some views.
+    pub fn check_plans(&mut self, right: Right) -> Result<()> {
+        let sql = match right {
+            Right::Insert => format!("EXPLAIN INSERT INTO {} DEFAULT VALUES", self.name()),
+            Right::Delete => format!("EXPLAIN DELETE FROM {}", self.name()),
+            _ => return Ok(()),
+        };
+        if self.connection.dialect.has_explain {
+            self.connection.query(&sql, &[]).map(drop)
+        } else {
+            Ok(())
+        }
     }
 
-    /// Empties it, inside a transaction.
+    /// Fails if emptying it would reach other rows than those that go.
+    pub fn check_may_empty(&mut self) -> Result<()> {
+        let Schema { table, referrers, sight, .. } = self.schema;
+        let mut cascading = referrers
+            .iter()
+            .filter(|it| it.cascades && (it.table != *table || *sight == Sight::Some));
+        cascading.try_for_each(|referrer| self.refuse_cascade(referrer, ["", ""], &[]))
+    }
+
+    /// Deletes all rows, or all that the session sees, inside a transaction.
     pub fn delete_all(&mut self) -> Result<()> {
         self.check_may_empty()?;
-        self.connection.execute(&format!("DELETE FROM {}", self.name()))?;
-        self.check_gone(&self.name(), &[])
+        let rows = match (
+            self.schema.sight,
+            self.connection.dialect.quote(&self.schema.columns[0].name),
+        ) {
+            // Only a delete that reads a column keeps to the policies for reading.
+            (Sight::Some, any) => {
+                format!("{} WHERE {any} IS NULL OR {any} IS NOT NULL", self.name())
+            }
+            _ => self.name(),
+        };
+        self.connection.execute(&format!("DELETE FROM {rows}"))?;
+        self.check_gone(&rows, &[])
     }
 
-    /// A policy may show rows that it does not let go, and a delete then passes them by in silence.
     fn check_gone(&mut self, rows: &str, values: &[&str]) -> Result<()> {
         ensure!(
-            !(self.schema.hides_rows
-                && self.connection.access(&self.schema.table)?.allows(Right::Select)
-                && self.finds_any(rows, values)?),
-            "the row security of {} keeps the role from deleting rows that the new ones would replace",
+            !(self.schema.may_keep_rows() && self.finds_any(rows, values)?),
+            "a policy, a rule or a trigger of {} keeps rows that the new ones would replace: an upsert deletes none",
             self.name()
         );
         Ok(())
@@ -130,12 +165,10 @@ impl Table<'_> {
         for values in values.chunks(VALUES_AT_ONCE) {
             let list = Vec::from_fn(values.len(), value).join(", ");
             for referrer in self.schema.referrers.iter().filter(|it| it.cascades) {
-                let mut condition = format!(" WHERE parent.{name} IN ({list})");
-                if referrer.table == self.schema.table {
-                    condition +=
-                        &format!(" AND (child.{name} IS NULL OR child.{name} NOT IN ({list}))");
-                }
-                self.refuse_cascade(referrer, &condition, values)?;
+                let goes = format!(" WHERE parent.{name} IN ({list})");
+                let stays = format!(" AND (child.{name} IS NULL OR child.{name} NOT IN ({list}))");
+                let is_own = referrer.table == self.schema.table;
+                self.refuse_cascade(referrer, [&goes, if is_own { &stays } else { "" }], values)?;
             }
             let rows = format!("{} WHERE {name} IN ({list})", self.name());
             self.connection.delete_by_index(&format!("DELETE FROM {rows}"), values)?;

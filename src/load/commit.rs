@@ -230,7 +230,10 @@ impl Committer {
         if claim.batch >= batch.number {
             return transaction.commit();
         }
-        claim.rejects.iter().try_for_each(|addition| addition.take_back().map(drop))?;
+        claim
+            .rejects
+            .iter()
+            .try_for_each(|addition| job.tables.take_back(partition, addition).map(drop))?;
         let is_blind = matches!(job.options.mode, Mode::Upsert | Mode::Replace)
             || job.tables.stray_rejects.get().is_some();
         let keeps_apart = job.rules.files_disagree(&batch.evidence);

@@ -42,7 +42,7 @@ impl Job {
     ) -> Result<BTreeMap<usize, u64>> {
         let (mut table, mut dropped) = (self.tables.open(partition, connection), BTreeMap::new());
         let (Rules { columns, key, .. }, Range { start, end }) = (&self.rules, rows.positions());
-        if !table.schema.may_drop_rows {
+        if !table.schema.may_drop_rows(key) {
             return table.insert(columns, key, rows).map(|_| dropped);
         }
         for file in file_and_row(start).0..=file_and_row(end).0 {

@@ -1,6 +1,6 @@
 use crate::{
     Remedy,
-    db::{NewType, Right},
+    db::{NewType, Right, Schema},
     mapping::{MappingOptions, PartitionBy, Rename, Step},
     read::ForColumn,
 };
@@ -191,12 +191,14 @@ impl LoadOptions {
     }
 
     /// What the role must be able to do with the table.
-    pub(super) fn rights(&self) -> Vec<Right> {
+    pub(super) fn rights(&self, table: Option<&Schema>) -> Vec<Right> {
         let of_mode = match self.mode {
             Mode::Append => &[Right::Insert][..],
-            Mode::Replace => &[Right::Insert, Right::Delete],
+            Mode::Replace if !table.is_some_and(Schema::may_keep_rows) => {
+                &[Right::Insert, Right::Delete]
+            }
             Mode::Upsert => &[Right::Select, Right::Insert, Right::Update],
-            Mode::ReplaceFiles => &[Right::Select, Right::Insert, Right::Delete],
+            Mode::Replace | Mode::ReplaceFiles => &[Right::Select, Right::Insert, Right::Delete],
         };
         of_mode.iter().copied().chain(self.rebuild_indexes.then_some(Right::Alter)).collect()
     }

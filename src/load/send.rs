@@ -56,7 +56,9 @@ pub(super) fn block(
                     pays.fetch_and(given_up.is_none(), Relaxed);
                 });
             }
-            Some(Err(error)) if !error.is::<Transient>() => pays.store(false, Relaxed),
+            Some(Err(error)) if mode == Mode::Upsert || !error.is::<Transient>() => {
+                pays.store(false, Relaxed)
+            }
             _ => {}
         }
         Ok(sent)
@@ -74,7 +76,11 @@ fn send_ahead(job: &Job, batch: &RowBatch) -> Result<Option<(Transaction, Durati
     };
     let (mut transaction, start) = (site.begin(job)?, Instant::now());
     // Such a table's triggers may judge a row by those before it.
-    ensure!(site.shares.iter().all(|share| !job.tables.schema(&share.partition).may_drop_rows));
+    ensure!(
+        site.shares
+            .iter()
+            .all(|share| !job.tables.schema(&share.partition).may_drop_rows(&job.rules.key))
+    );
     for share in &site.shares {
         transaction.run(|connection| job.insert(&share.partition, &share.rows, connection))?;
     }

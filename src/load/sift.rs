@@ -6,7 +6,7 @@ use super::{
     job::Job,
 };
 use crate::{
-    db::{Connection, Origin, RowRefused, Rows},
+    db::{Connection, Origin, RowRefused, Rows, Sight},
     read::ReadError,
 };
 use anyhow::Result;
@@ -33,7 +33,8 @@ impl Verdict {
     }
 }
 
-/// Deletes the rows that a share's own replace, inside a transaction. Gives whether that was all of them.
+/// Deletes the rows that a share's own replace, inside a transaction. Gives whether that was all
+/// that the table had.
 pub(super) fn make_room(
     job: &Job,
     share: &Share,
@@ -42,7 +43,7 @@ pub(super) fn make_room(
 ) -> Result<bool> {
     let (options, mut table) = (&job.options, job.tables.open(&share.partition, connection));
     if options.mode == Mode::Replace && (has_rows || options.empties_its_table()) {
-        return table.delete_all().map(|()| true);
+        return table.delete_all().map(|()| table.schema.sight != Sight::Some);
     }
     let names =
         share.files.iter().flat_map(|&(file, _)| job.tasks[file].names_to_delete(&share.partition));

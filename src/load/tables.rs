@@ -5,12 +5,13 @@ use crate::{
     Problem, Remedy,
     columns::Evidence,
     db::{
-        Access, Address, Column, Connection, Dialect, NotAllowed, PARTITION, Pool, Schema, Table,
-        TableName, Target, Transaction,
+        Access, Address, Column, Connection, Dialect, NotAllowed, PARTITION, Pool, Schema,
+        Standing, Table, TableName, Target, Transaction,
     },
     locked,
     mapping::{Partition, Rules},
     record::{Claim, ClaimLost, LoadedFile, Record, new_owner},
+    write::addition::Addition,
 };
 use anyhow::{Context, Result, bail, ensure};
 use std::{
@@ -29,8 +30,7 @@ pub(super) struct Found {
     pub schema: Option<Schema>,
     /// `None` if its database is missing.
     pub access: Option<Access>,
-    /// If there is one, the load runs without a record, or not at all.
-    record_obstacle: Option<NotAllowed>,
+    pub standing: Standing,
     may_have_history: bool,
     pub claim: Option<Claim>,
     /// Whether it is empty, though its record tells of rows.
@@ -45,7 +45,7 @@ pub(super) struct Found {
 
 impl Found {
     pub fn has_record(&self) -> bool {
-        self.record_obstacle.is_none()
+        self.standing.obstacle.is_none()
     }
 }
 
@@ -58,6 +58,7 @@ pub(super) struct Tables {
     pub most_open: usize,
     /// A rejects file that may have rows which no commit has passed, and has been changed since.
     pub stray_rejects: OnceLock<PathBuf>,
+    rejects: Option<PathBuf>,
     rebuilds_indexes: bool,
     owner: String,
 }
@@ -84,6 +85,7 @@ impl Tables {
             found: BTreeMap::new(),
             most_open,
             stray_rejects: OnceLock::new(),
+            rejects: options.rejects.as_ref().map(std::path::absolute).transpose()?,
             rebuilds_indexes: options.rebuild_indexes,
             owner: new_owner(),
         })
@@ -149,10 +151,10 @@ impl Tables {
             files.truncate(others);
             let (access, schema) = (connection.access(&table)?, connection.schema(&table)?);
             let mut record = Record::new(connection, &access.table);
-            let (record_obstacle, is_readable) = record.obstacle()?;
+            let standing = record.standing()?;
             let mut found =
-                Found { record_obstacle, may_have_history: !is_readable, ..Found::default() };
-            if let Some(schema) = schema.as_ref().filter(|_| is_readable) {
+                Found { may_have_history: standing.is_unreadable, standing, ..Found::default() };
+            if let Some(schema) = schema.as_ref().filter(|_| !found.standing.is_unreadable) {
                 let indexes;
                 (found.claim, indexes) =
                     record.read(|file| files.push((partition.clone(), file)))?;
@@ -171,26 +173,33 @@ impl Tables {
     }
 
     /// Checks that a partition's table can take the rows, and that the role may put them there.
-    pub fn check(&self, partition: &str, rules: &Rules, options: &LoadOptions) -> Result<()> {
+    pub fn check(
+        &self,
+        partition: &str,
+        (rules, shapes): (&Rules, &[Vec<&str>]),
+        options: &LoadOptions,
+    ) -> Result<()> {
         let found = &self.found[partition];
         found.schema.iter().try_for_each(|schema| rules.check(schema))?;
         let creation = || self.creation(partition, &rules.columns, &rules.key);
-        let of_table = found
-            .access
-            .as_ref()
-            .and_then(|it| it.obstacle(&options.rights(), creation, self.dialect()));
-        let of_record =
-            found.record_obstacle.clone().filter(|_| options.needs_record(found.may_have_history));
-        NotAllowed::of_all([of_table, of_record]).map_or(Ok(()), |obstacle| Err(obstacle.into()))
+        let of_table = found.access.as_ref().and_then(|it| {
+            it.obstacle(&options.rights(found.schema.as_ref()), creation, self.dialect())
+        });
+        let of_record = found
+            .standing
+            .obstacle
+            .clone()
+            .filter(|_| options.needs_record(found.may_have_history));
+        let of_columns =
+            found.schema.as_ref().and_then(|it| it.column_obstacle(shapes, &rules.key));
+        NotAllowed::of_all([of_table, of_columns, of_record])
+            .map_or(Ok(()), |obstacle| Err(obstacle.into()))
     }
 
     /// Creates a partition's table, to see what that makes, and takes it back.
-    pub fn try_to_create(&self, partition: &str, sql: &str) -> Result<Schema> {
-        let Address { database, table } = self.address.of(partition);
-        self.pool.try_out(&database, |connection| {
-            connection.execute(sql).context("the table cannot be created")?;
-            Ok(connection.schema(&table)?.ok_or_else(|| not_created(&table))?)
-        })
+    pub fn try_to_create(&self, partition: &str, sql: String) -> Result<Schema> {
+        let database = self.address.of(partition).database;
+        self.pool.try_out(&database, |connection| self.create(partition, sql, connection))
     }
 
     /// A table that new partitions are to be like.
@@ -225,19 +234,26 @@ impl Tables {
         }
     }
 
+    fn create(&self, partition: &str, sql: String, connection: &mut Connection) -> Result<Schema> {
+        let sql = if self.ddl.is_some() { (connection.dialect.contain_script)(&sql) } else { sql };
+        connection.execute(&sql).context("the table cannot be created")?;
+        let table = self.address.of(partition).table;
+        Ok(connection.schema(&table)?.ok_or_else(|| not_created(&table))?)
+    }
+
     /// Makes a table this run's own, once, and creates it if need be.
     pub fn claim(&self, partition: &str, rules: &Rules) -> Result<()> {
         let (found, Address { database, table }) =
             (&self.found[partition], self.address.of(partition));
         let _turn = locked(&found.claiming);
         let claim = |connection: &mut Connection| {
-            let is_new = !connection.access(&table)?.exists;
-            if is_new {
-                connection
-                    .execute(&self.creation(partition, &rules.columns, &rules.key))
-                    .map_err(crate::db::lost_race)?;
-            }
-            let schema = connection.schema(&table)?.ok_or_else(|| not_created(&table))?;
+            let (existing, creation) =
+                (connection.schema(&table)?, self.creation(partition, &rules.columns, &rules.key));
+            let is_new = existing.is_none();
+            let schema = existing.map_or_else(
+                || self.create(partition, creation, connection).map_err(crate::db::lost_race),
+                Ok,
+            )?;
             if !found.has_record() {
                 return Ok(schema);
             }
@@ -253,7 +269,7 @@ impl Tables {
             let mut record = Record::new(connection, &schema.table);
             let mut claim = record.hold(&self.owner)?;
             for addition in claim.rejects.drain(..) {
-                if !addition.take_back()? {
+                if !self.take_back(partition, &addition)? {
                     _ = self.stray_rejects.set(addition.path);
                 }
             }
@@ -272,6 +288,16 @@ impl Tables {
             _ = found.claimed.set(schema);
         }
         Ok(())
+    }
+
+    /// Gives `false` for a file that it leaves. A shared record can name only this load's own.
+    pub fn take_back(&self, partition: &str, addition: &Addition) -> Result<bool> {
+        let is_own = |own: &PathBuf| {
+            own.parent() == addition.path.parent()
+                && own.file_prefix() == addition.path.file_prefix()
+        };
+        Ok((!self.found[partition].standing.is_shared || self.rejects.as_ref().is_some_and(is_own))
+            && addition.take_back()?)
     }
 
     /// Takes back the rejects that a killed run left uncommitted, before more are added behind them.

@@ -121,8 +121,9 @@ impl Rules {
         Ok(Self { spellings, json_keys, ..rules })
     }
 
-    /// Checks that the options name only columns that the files have, and that each has a place.
-    pub fn check_headers(&self, headers: &[Header]) -> Result<()> {
+    /// The columns that each header fills. It fails unless the options name only columns that the files
+    /// have, and each of those has a place.
+    pub fn columns_filled_by(&self, headers: &[Header]) -> Result<Vec<Vec<&str>>> {
         let (options, all) = (&self.options, || headers.iter().flat_map(|(names, _)| names.iter()));
         let is_known = |name: &str| {
             let mut known = all().chain(options.map.iter().map(|rename| &rename.column));
@@ -136,9 +137,15 @@ impl Rules {
         if let Some(name) = named.find(|name| !headers.is_empty() && !is_known(name)) {
             bail!(Problem::from(format!("in the files, {}", no_such_column(name, all()))));
         }
-        headers.iter().try_for_each(|(names, file)| {
-            self.mapping_of(names).map(drop).with_context(|| file.name.clone())
-        })
+        let filled = |(names, file): &Header| {
+            let mapping = self.mapping_of(names).with_context(|| file.name.clone())?;
+            Ok(mapping
+                .feeds
+                .iter()
+                .map(|(column, _)| self.columns[*column].name.as_str())
+                .collect())
+        };
+        headers.iter().map(filled).collect()
     }
 
     pub fn settle_spellings(&self) -> Result<()> {
@@ -250,7 +257,7 @@ impl Rules {
         ensure!(
             has_key,
             Problem::from(format!(
-                "an upsert needs a primary key or a unique index on exactly {:?}: create one",
+                "an upsert needs a table with a primary key or a unique index on exactly {:?}",
                 self.key
             ))
         );

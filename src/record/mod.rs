@@ -20,7 +20,7 @@ pub(crate) use files::{
 
 use crate::{
     columns::Evidence,
-    db::{Among, CLAIM, Connection, Entry, NotAllowed, OptionalIndex, RecordTable, TableName},
+    db::{Among, CLAIM, Connection, Entry, OptionalIndex, RecordTable, Standing, TableName},
     write::addition::Addition,
 };
 use anyhow::{Context, Result, ensure};
@@ -71,9 +71,8 @@ impl<'a> Record<'a> {
         Self(RecordTable { connection, table })
     }
 
-    /// What keeps the role from keeping it, and whether it may at least read it.
-    pub fn obstacle(&mut self) -> Result<(Option<NotAllowed>, bool)> {
-        self.0.obstacle()
+    pub fn standing(&mut self) -> Result<Standing> {
+        self.0.standing()
     }
 
     /// Gives each loaded file to `visit`, and then the claim and the indexes that are set aside. A table
@@ -152,7 +151,15 @@ impl<'a> Record<'a> {
 }
 
 fn entry_of(name: &str, detail: &impl Serialize) -> Result<Entry> {
-    Ok(Entry { name: name.to_owned(), detail: serde_json::to_string(detail)?, ..Entry::default() })
+    // It is kept in ASCII, since the database's encoding may lack a path's characters.
+    let mut escaped = String::new();
+    for unit in serde_json::to_string(detail)?.encode_utf16() {
+        match u8::try_from(unit).ok().filter(u8::is_ascii) {
+            Some(byte) => escaped.push(byte.into()),
+            None => escaped += &format!("\\u{unit:04x}"),
+        }
+    }
+    Ok(Entry { name: name.to_owned(), detail: escaped, ..Entry::default() })
 }
 
 fn claim_entry(claim: &Claim) -> Result<Entry> {

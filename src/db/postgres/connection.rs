@@ -18,11 +18,20 @@ use tokio_postgres::{
 const TRANSIENT_CODES: [&str; 9] =
     ["08", "40001", "40P01", "53300", "55P03", "57P01", "57P02", "57P03", "57P05"];
 /// Bad data, broken constraints, a row that is too large, and a trigger's exception.
-const REFUSAL_CODES: [&str; 4] = ["22", "23", "54000", "P0001"];
+const REFUSAL_CODES: [&str; 4] = ["22", "23", "54000", "P0"];
 /// A trigger may raise any code, and row security shares its own with a missing right.
 const REFUSING_ROUTINES: [&str; 2] = ["exec_stmt_raise", "ExecWithCheckOptions"];
 /// A table or an index, a column, and a table's row type.
 const TAKEN_CODES: [&str; 3] = ["42P07", "42701", "42710"];
+
+/// A syntax error or an internal one, as which some types' parsers refuse a value.
+const UNPARSED_CODES: [&str; 2] = ["42601", "XX000"];
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(super) struct Unparsed(String);
+
+pub(super) type Parameter<'a> = (&'a (dyn ToSql + Sync), Type);
 
 pub(in crate::db) struct Client {
     client: tokio_postgres::Client,
@@ -36,9 +45,10 @@ pub(super) fn classify(error: tokio_postgres::Error) -> anyhow::Error {
         return if is_lost { anyhow!(error).context(Transient) } else { error.into() };
     };
     let message = anyhow!(
-        "{}{}",
+        "{}{}{}",
         refusal.message(),
-        refusal.detail().map_or_default(|detail| format!(": {detail}"))
+        refusal.detail().map_or_default(|detail| format!(": {detail}")),
+        refusal.hint().map_or_default(|hint| format!(" ({hint})"))
     );
     let is_among =
         |codes: &[&str]| codes.iter().any(|code| refusal.code().code().starts_with(code));
@@ -50,6 +60,7 @@ pub(super) fn classify(error: tokio_postgres::Error) -> anyhow::Error {
             message.context(RowRefused)
         }
         () if is_among(&TAKEN_CODES) => message.context(NameTaken),
+        () if is_among(&UNPARSED_CODES) => Unparsed(message.to_string()).into(),
         () => message,
     }
 }
@@ -102,8 +113,14 @@ impl Client {
     }
 
     /// Runs a statement with parameters of any type, and gives how many rows it has changed.
-    pub fn change(&self, sql: &str, parameters: &[(&(dyn ToSql + Sync), Type)]) -> Result<u64> {
+    pub fn change(&self, sql: &str, parameters: &[Parameter<'_>]) -> Result<u64> {
         self.runtime.block_on(self.client.execute_typed(sql, parameters)).map_err(classify)
+    }
+
+    /// Runs a query that gives one text.
+    pub fn value(&self, sql: &str, parameters: &[Parameter<'_>]) -> Result<Option<String>> {
+        let row = self.runtime.block_on(self.client.query_typed_one(sql, parameters));
+        Ok(row.map_err(classify)?.try_get(0)?)
     }
 
     pub(super) fn start_copy(&self, statement: &str) -> Result<Copy<'_>> {

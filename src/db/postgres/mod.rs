@@ -7,6 +7,7 @@ mod encoding;
 mod hosts;
 mod login;
 mod password_file;
+mod script;
 mod sequences;
 mod session;
 mod settings;
@@ -17,10 +18,15 @@ mod verifier;
 
 pub(super) use self::settings::{is_keyword_string, is_url};
 
-use self::{catalog::Details, connection::Client, login::Login, types::Setting};
+use self::{
+    catalog::Details,
+    connection::{Client, Unparsed},
+    login::Login,
+    types::Setting,
+};
 use super::{
-    Access, Column, Database, Dialect, Encoded, Insert, Missing, NewColumn, NotAllowed, PARTITION,
-    RowVisitor, Schema, TableName,
+    Access, Column, Database, Dialect, Encoded, Insert, Kind, Missing, NewColumn, NotAllowed,
+    PARTITION, RowRefused, RowVisitor, Schema, TableName,
 };
 use crate::columns::Batch;
 use anyhow::{Context, Result, anyhow, bail};
@@ -31,6 +37,10 @@ const DIALECT: Dialect = Dialect {
     longest_name: 63,
     most_columns: 1600,
     has_on_conflict: true,
+    has_explain: true,
+    // A published table cannot be updated without one.
+    key_constraint: "PRIMARY KEY",
+    contain_script: script::contain,
     folds_names: true,
     begin: "BEGIN ISOLATION LEVEL READ COMMITTED",
     // Until a table has been analysed, hundreds of keys are taken to match half of it.
@@ -175,10 +185,27 @@ impl Database for Postgres {
     }
 
     fn insert(&self, client: &mut Client, insert: Insert<'_>) -> Result<u64> {
-        let kept = match insert.key.is_empty() && Details::of(insert.schema).takes_copy {
-            true => copy::copy(client, &insert)?,
-            false => statements::insert(client, &insert)?,
+        let details = Details::of(insert.schema);
+        // A statement's own count leaves out the rows that were sent on.
+        let added = || {
+            if details.routes_rows {
+                catalog::rows_added(client, &insert.schema.table)
+            } else {
+                Ok(0)
+            }
         };
+        let before = added()?;
+        let counted = match insert.key.is_empty() && details.takes_copy {
+            true => copy::copy(client, &insert),
+            false => statements::insert(client, &insert),
+        };
+        let is_parsed_there =
+            insert.columns.iter().any(|it| matches!(it.kind, Kind::Other | Kind::OtherText));
+        let counted = counted.map_err(|error| match is_parsed_there && error.is::<Unparsed>() {
+            true => error.context(RowRefused),
+            false => error,
+        })?;
+        let kept = counted.max(added()? - before).min(insert.rows.len() as u64);
         sequences::catch_up(client, &insert).map(|()| kept)
     }
 }

@@ -6,7 +6,7 @@
 use super::{
     DIALECT,
     catalog::Details,
-    connection::Client,
+    connection::{Client, Parameter},
     encoding::{array_type, fields, is_text},
 };
 use crate::db::{Column, Insert, Row, Transient};
@@ -66,16 +66,20 @@ impl<'a> Arrays<'a> {
         self.bytes += row.len();
     }
 
+    fn parameters(&self) -> Vec<Parameter<'_>> {
+        self.arrays.iter().map(|array| (array as _, array.of_type.clone())).collect()
+    }
+
     fn run(&self, sql: &str) -> Result<u64> {
-        let parameters = self.arrays.iter().map(|array| (array as _, array.of_type.clone()));
-        self.client.change(sql, &Vec::from_iter(parameters))
+        self.client.change(sql, &self.parameters())
     }
 
     fn write(&self) -> Result<u64> {
         let Insert { schema, columns, key, .. } = self.insert;
         let (details, count) = (Details::of(schema), u64::from(self.arrays[0].length));
         let value = |(column, number): (&&Column, usize)| {
-            format!("unnest(${number})::{}", details.columns[&column.name].cast)
+            let [before, after] = &details.columns[&column.name].cast;
+            format!("{before}unnest(${number}){after}")
         };
         let values = Vec::from_iter(columns.iter().zip(1..).map(value)).join(", ");
         if key.is_empty() {
@@ -85,15 +89,15 @@ impl<'a> Arrays<'a> {
         let all = Vec::from_fn(columns.len(), |index| format!("c{index}")).join(", ");
         let keys = self.list(|it| key.contains(&it.name), |_, value| value.to_owned(), ", ");
         let has_own_equality = columns.iter().any(|it| it.is_key && it.ignores_case);
+        let rows = format!("(SELECT {values}, generate_series(1, {count})) new ({all}, place)");
         // One statement cannot change a row twice.
         let rows = match has_own_equality || self.keys.len() < count as usize {
             true => format!(
-                "(SELECT DISTINCT ON ({keys}) {all} FROM (SELECT {values}, generate_series(1, {count})) new ({all}, place)
-                  ORDER BY {keys}, place DESC) new"
+                "(SELECT DISTINCT ON ({keys}) * FROM {rows} ORDER BY {keys}, place DESC) new"
             ),
-            false => format!("(SELECT {values}) new ({all})"),
+            false => rows,
         };
-        Ok(count - self.upsert(&rows)?)
+        Ok(count - self.upsert(&rows, &all)?)
     }
 
     fn insertion(&self, rows: &str) -> String {
@@ -116,8 +120,8 @@ impl<'a> Arrays<'a> {
         Vec::from_iter(terms).join(between)
     }
 
-    /// Gives how many of `rows` the table has dropped.
-    fn upsert(&self, rows: &str) -> Result<u64> {
+    /// Gives how many of `rows`, whose values are `all`, the table has dropped.
+    fn upsert(&self, rows: &str, all: &str) -> Result<u64> {
         let Insert { schema, columns, key, .. } = self.insert;
         let (details, table) = (Details::of(schema), DIALECT.quote_table(&schema.table));
         let is_key = |column: &Column| key.contains(&column.name);
@@ -130,28 +134,40 @@ impl<'a> Arrays<'a> {
         let all_but = |written: u64| {
             anyhow::Ok(self.run(&format!("SELECT FROM {rows}"))?.saturating_sub(written))
         };
+        // `ON CONFLICT` checks a row as a new one, even if it is there.
+        let lacks_a_value = schema
+            .columns
+            .iter()
+            .any(|it| details.columns[&it.name].needs_a_value && !self.insert.fills(it));
         // A row that has nothing to set would look dropped.
-        let hides_its_count = others.is_empty() && schema.may_drop_rows;
-        if details.takes_on_conflict && !hides_its_count && !self.insert.lacks_a_required_column() {
-            let insertion = self.insertion(&format!("SELECT * FROM {rows}"));
+        let hides_its_count = others.is_empty() && self.insert.may_drop_rows();
+        if details.takes_on_conflict && !hides_its_count && !lacks_a_value {
+            let insertion = self.insertion(&format!("SELECT {all} FROM {rows}"));
             let written = self.run(&(insertion + &DIALECT.on_conflict(key, &others)))?;
-            return if schema.may_drop_rows { all_but(written) } else { Ok(0) };
+            return if self.insert.may_drop_rows() { all_but(written) } else { Ok(0) };
         }
+        // The new keys are found first, since a rule's action would look for them again after the insert.
+        let new_places = format!(
+            "SELECT array_agg(place)::text FROM {rows} WHERE NOT EXISTS (SELECT FROM {table} old WHERE {same_key})"
+        );
+        let new_places =
+            self.client.value(&new_places, &self.parameters())?.unwrap_or("{}".to_owned());
+        let is_new = format!("place = ANY ('{new_places}'::integer[])");
         let updated = match self.list(is_set, |name, value| format!("{name} = {value}"), ", ") {
             changes if changes.is_empty() => {
-                self.run(&format!("SELECT FROM {table} old, {rows} WHERE {same_key}"))?
+                self.run(&format!("SELECT FROM {rows} WHERE NOT {is_new}"))?
             }
-            changes => {
-                self.run(&format!("UPDATE {table} old SET {changes} FROM {rows} WHERE {same_key}"))?
-            }
+            changes => self.run(&format!(
+                "UPDATE {table} old SET {changes} FROM {rows} WHERE {same_key} AND NOT {is_new}"
+            ))?,
         };
-        let missing = format!(
-            "SELECT * FROM {rows} WHERE NOT EXISTS (SELECT FROM {table} old WHERE {same_key})"
-        );
-        let left = all_but(updated + self.run(&self.insertion(&missing))?)?;
+        let left = all_but(
+            updated
+                + self.run(&self.insertion(&format!("SELECT {all} FROM {rows} WHERE {is_new}")))?,
+        )?;
         ensure!(
-            left == 0 || schema.may_drop_rows,
-            anyhow!("another writer has just added a row with one of these keys")
+            left == 0 || self.insert.may_drop_rows(),
+            anyhow!("another writer has just deleted a row with one of these keys")
                 .context(Transient)
         );
         Ok(left)

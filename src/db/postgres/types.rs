@@ -64,6 +64,16 @@ pub(super) fn column(name: String, base_type: String, setting: &Setting) -> Colu
             .ok_or("is out of the range of")
     };
     let (limit, extras) = match kind {
+        Kind::Other
+            if ["date", "timestamp", "tsr", "tsm", "tstz"]
+                .iter()
+                .any(|it| base_type.starts_with(it)) =>
+        {
+            (
+                Some(Limit::new(move |value| has_no_nul(value).and(has_only_iso_dates(value)))),
+                Extras::None,
+            )
+        }
         Kind::Text(_) | Kind::Json | Kind::Other => (Some(Limit::new(has_no_nul)), Extras::None),
         Kind::Decimal(_) if base_type == "money" => {
             (Some(Limit::new(fits_money)), setting.currency.clone())
@@ -72,6 +82,17 @@ pub(super) fn column(name: String, base_type: String, setting: &Setting) -> Colu
         _ => (None, Extras::Extremes),
     };
     Column { limit, extras, ..Column::nullable(name, base_type, kind) }
+}
+
+/// In an array or a range, the server would read `03/04/2024` by its own order, whatever the file's.
+fn has_only_iso_dates(value: Value<'_>) -> Result<(), &'static str> {
+    let Value::Text(text) = value else { return Ok(()) };
+    let mut words = text.split(|byte| !b"0123456789/.-:".contains(byte));
+    let has_year_last = |word: &[u8]| {
+        let parts = Vec::from_iter(word.split(|byte| b"/.-".contains(byte)));
+        parts.len() > 2 && (1..=2).contains(&parts[0].len())
+    };
+    (!words.any(has_year_last)).ok_or("has a date that does not start with its year, as it must in")
 }
 
 /// An amount as `money` holds it.

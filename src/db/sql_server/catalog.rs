@@ -1,7 +1,9 @@
 //! What the `sys` views say of a table.
 
 use super::{client::Client, errors::number_of, indexes, quote_table, types::SqlType};
-use crate::db::{Access, Column, Kind, Referrer, Right, Schema, TableName, schema::keys_from};
+use crate::db::{
+    Access, Column, Kind, Referrer, Right, Schema, Sight, TableName, schema::keys_from,
+};
 use anyhow::{Result, bail};
 
 /// A column that can be written.
@@ -52,9 +54,14 @@ pub(super) fn schema(client: &mut Client, table: &TableName) -> Result<Option<Sc
     Ok(Some(Schema {
         indexed: first_columns.into_iter().filter_map(|mut row| row.pop()).collect(),
         optional_indexes: indexes::optional(client, &table)?,
-        may_drop_rows: ignores_duplicates(client, &table)?
-            || has_instead_of_trigger(client, &table)?,
-        hides_rows: !access(client, &table)?.allows(Right::Select),
+        may_pass_by: match (
+            has_instead_of_trigger(client, &table)?,
+            ignores_duplicates(client, &table)?,
+        ) {
+            (true, _) => Right::ON_ROWS.into(),
+            (false, is_ignoring) => Vec::from_iter(is_ignoring.then_some(Right::Insert)),
+        },
+        sight: if access(client, &table)?.allows(Right::Select) { Sight::All } else { Sight::None },
         ..Schema::new(table, columns, keys_from(&keys), Referrer::all_from(&referrers))
     }))
 }
@@ -156,6 +163,7 @@ pub(super) fn access(client: &mut Client, table: &TableName) -> Result<Access> {
         exists,
         role: Some(role.clone()),
         without_policy: Vec::new(),
+        is_shared: false,
         rights,
     })
 }

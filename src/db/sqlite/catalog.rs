@@ -33,6 +33,7 @@ pub(super) fn access(session: &Sqlite3, table: &TableName) -> Result<Access> {
         exists: found.is_some(),
         table: found.map_or_else(|| table.clone(), |[name, ..]| TableName { schema: None, name }),
         role: None,
+        is_shared: false,
         without_policy: Vec::new(),
         rights: if is_read_only { vec![Right::Select] } else { Right::ALL.into() },
     })
@@ -95,7 +96,11 @@ pub(super) fn schema(session: &Sqlite3, table: &TableName) -> Result<Option<Sche
         optional_indexes: optional_indexes(session, &name)?,
         deferred_check: definition.contains("deferred").then_some(broken_keys),
         // What a view's trigger does is not counted.
-        may_drop_rows: of_type == "table" && !ignoring.is_empty(),
+        may_pass_by: if of_type == "table" && !ignoring.is_empty() {
+            Right::ON_ROWS.into()
+        } else {
+            Vec::new()
+        },
         details: Arc::new(Details { is_strict, may_replace: definition.contains("replace") }),
         ..Schema::new(
             TableName { schema: None, name },

@@ -15,13 +15,13 @@ const VALUES_PER_STATEMENT: usize = 1024;
 pub(super) fn insert(connection: &Connection, insert: &Insert<'_>) -> Result<u64> {
     let respelt = values_as_stored(connection, insert).map_err(classify)?;
     // A row that has only its key changes nothing if that is there, and would look dropped.
-    let hides_its_count = insert.schema.may_drop_rows && insert.key.len() == insert.columns.len();
+    let hides_its_count = insert.may_drop_rows() && insert.key.len() == insert.columns.len();
     let parameters = || Vec::from_fn(insert.columns.len(), |index| format!("?{}", index + 1));
     let changed = match respelt.is_some() || hides_its_count || insert.lacks_a_required_column() {
         true => insert_singly(connection, insert, &respelt.unwrap_or_else(parameters))?,
         false => insert_in_groups(connection, insert)?,
     };
-    Ok(if insert.schema.may_drop_rows { changed } else { insert.rows.len() } as u64)
+    Ok(if insert.may_drop_rows() { changed } else { insert.rows.len() } as u64)
 }
 
 /// `rows` are lists of values, in brackets.

@@ -28,6 +28,7 @@ const DIALECT: Dialect = Dialect {
     is_loosely_typed: true,
     has_one_writer: true,
     has_on_conflict: true,
+    has_explain: true,
     only_schema: Some("main"),
     parameter_prefix: "?",
     begin: "BEGIN IMMEDIATE",

@@ -300,8 +300,7 @@ fn past_of(
 ) -> Option<Box<Past>> {
     let mut past = Past::default();
     let is_replaced = |&version: &usize| match options.mode {
-        Mode::Replace => false,
-        Mode::Upsert | Mode::ReplaceFiles => !known.is_taken(version),
+        Mode::Replace | Mode::Upsert | Mode::ReplaceFiles => !known.is_taken(version),
         // Whoever loads a file again has given up the half of it that was loaded.
         Mode::Append => options.again && !known.is_taken(version) && known.is_half_loaded(version),
     };

@@ -74,20 +74,24 @@ fn rehearse(Job { tables, tasks, rules, options, .. }: &Job) -> Result<()> {
     for partition in BTreeSet::from_iter(tasks.iter().flat_map(|task| task.partitions.iter())) {
         let found = &tables.found[partition];
         match &found.schema {
-            Some(schema) if options.mode == Mode::Replace => {
-                let database = tables.address.of(partition).database;
-                tables.pool.with(&database, |connection| {
-                    db::Table { connection, schema }.check_may_empty()
+            Some(schema) => {
+                tables.pool.with(&tables.address.of(partition).database, |connection| {
+                    let mut table = db::Table { connection, schema };
+                    options
+                        .rights(Some(schema))
+                        .into_iter()
+                        .try_for_each(|it| table.check_plans(it))?;
+                    if options.mode == Mode::Replace { table.check_may_empty() } else { Ok(()) }
                 })?
             }
             None if found.access.is_some() && !has_created && !rules.columns.is_empty() => {
                 has_created = true;
                 rules.check(&tables.try_to_create(
                     partition,
-                    &tables.creation(partition, &rules.columns, &rules.key),
+                    tables.creation(partition, &rules.columns, &rules.key),
                 )?)?
             }
-            _ => {}
+            None => {}
         }
     }
     Ok(())

@@ -2,7 +2,7 @@
 
 use super::Plan;
 use crate::{
-    db::{Pool, blocking},
+    db::{Pool, Right, blocking},
     load::{Mode, job::Job, tables::Found},
     record::LoadedFile,
 };
@@ -84,8 +84,18 @@ fn finish_table(
         claim.batch += 1;
         record.write(&claim).and_then(|()| record.indexes())
     })?;
-    // Each index is committed alone, since the log may not have room for all.
-    indexes
-        .iter()
-        .try_for_each(|index| tables.change_record(partition, |record, _| record.restore(index)))
+    let may_alter = found.access.as_ref().is_none_or(|it| !it.exists || it.allows(Right::Alter));
+    for stored in &indexes {
+        let seen =
+            tables.schema(partition).optional_indexes.iter().find(|it| it.name == stored.name);
+        match seen.or((!found.standing.is_shared).then_some(stored)).filter(|_| may_alter) {
+            // Each is committed alone, since the log may not have room for all.
+            Some(index) => tables.change_record(partition, |record, _| record.restore(index))?,
+            None => job.report.note(format!(
+                "the index {:?} is set aside, says a record that other roles can write. As the table's owner, check and run: {}",
+                stored.name, stored.restore
+            )),
+        }
+    }
+    Ok(())
 }

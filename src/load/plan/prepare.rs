@@ -129,7 +129,7 @@ impl Plan {
             ) {
                 (Some(schema), ..) | (_, None, Some(schema)) => schema.columns.clone(),
                 (_, Some(partition), _) => {
-                    tables.try_to_create(partition, &tables.creation(partition, &[], &[]))?.columns
+                    tables.try_to_create(partition, tables.creation(partition, &[], &[]))?.columns
                 }
                 _ => infer_columns(&look.survey, &surveyor, &tables.pool.server, |text| {
                     report.note(text)
@@ -137,12 +137,11 @@ impl Plan {
             };
             let (files, headers) = (work.files.clone(), look.headers.clone());
             let rules = Rules::for_files(columns, look, surveyor, tables.pool.server.clone())?;
-            if !(partitions.is_empty() && rules.columns.is_empty()) {
-                rules.check_headers(&headers)?;
-            }
+            let is_idle = partitions.is_empty() && rules.columns.is_empty();
+            let shapes = if is_idle { Vec::new() } else { rules.columns_filled_by(&headers)? };
             for partition in &partitions {
                 tables
-                    .check(partition, &rules, &options)
+                    .check(partition, (&rules, &shapes), &options)
                     .with_context(|| tables.describe(partition))?;
             }
             if let Some(column) =

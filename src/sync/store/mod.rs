@@ -147,7 +147,7 @@ impl Store {
 
     fn check_rights(&self, connection: &mut Connection) -> Result<()> {
         let access = connection.access(&self.table)?;
-        let (of_record, _) = Record::new(connection, &access.table).obstacle()?;
+        let of_record = Record::new(connection, &access.table).standing()?.obstacle;
         let (dialect, needed) = (connection.dialect, [Right::Select, Right::Insert, Right::Delete]);
         let creation = || dialect.create_table(&access.table, &[self.new_id_column()], &[]);
         let of_table = access.obstacle(&needed, creation, dialect);

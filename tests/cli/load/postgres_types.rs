@@ -220,3 +220,16 @@ fn other_types_get_the_text_as_it_was_written() {
         "|NULL|<a>é</a>|\\x615c01\n1.50|NA|NULL|NULL\nNULL|01|NULL|NULL"
     );
 }
+
+#[test]
+#[ignore = "needs the server that scripts/test starts"]
+fn what_the_server_cannot_parse_or_would_misread_is_a_bad_row() {
+    let db = Database::postgres();
+    db.sql("CREATE EXTENSION hstore; CREATE TABLE t (id integer PRIMARY KEY, pairs hstore, words tsquery, days date[])");
+    let bad = "2,oops,,\n3,,a &,\n4,,,{03/04/2024}\n";
+    db.write("t.csv", format!("id,pairs,words,days\n1,a=>1,a,{{2024-03-04}}\n{bad}"));
+    for mode in ["append", "upsert --key id"] {
+        assert_eq!(db.load(&format!("t.csv --rejects bad.csv --mode {mode}")).code, Some(3));
+        assert_eq!(db.read("bad.csv"), format!("id,pairs,words,days\n{bad}"));
+    }
+}

@@ -100,14 +100,72 @@ fn row_security_is_kept_to() {
     // The table looks empty to this role, and is not.
     assert!(clerk.load("t.csv").ok().contains("3 already loaded"));
     db.write("t.csv", numbered(5..7));
-    clerk.load("t.csv --mode replace").fails_with(&["policy", "DELETE"]);
+    clerk.load("t.csv --mode replace").fails_with(&["policy", "SELECT"]);
     db.sql("CREATE POLICY seeing ON t FOR SELECT USING (true); CREATE POLICY removing ON t FOR DELETE USING (id > 0)");
-    clerk.load("t.csv --mode replace").fails_with(&["keeps the role from deleting"]);
+    clerk.load("t.csv --mode replace").fails_with(&["keeps rows that the new ones would replace"]);
     db.has_once_each("t", 3);
     db.sql("CREATE POLICY anything ON t USING (true)");
     clerk.load("t.csv --mode upsert --key id").ok();
     clerk.load("t.csv --mode replace").ok();
     db.has_once_each("t", 2);
+}
+
+#[test]
+#[ignore = "needs the server that scripts/test starts"]
+fn a_replace_leaves_hidden_rows_and_their_files_and_referrers_alone() {
+    let db = with_table();
+    db.load("t.csv").ok();
+    let clerk = Clerk::new(&db, "ALL");
+    db.sql(&format!(
+        "GRANT ALL ON millpond_record TO {}; ALTER TABLE t ENABLE ROW LEVEL SECURITY",
+        clerk.name
+    ));
+    db.sql(
+        "CREATE POLICY own ON t USING (id >= 10); CREATE POLICY broad ON t FOR DELETE USING (true)",
+    );
+    db.write("own.csv", numbered(10..12));
+    clerk.load("own.csv --table t --mode replace").ok();
+    assert!(db.load("t.csv").ok().contains("4 already loaded"));
+    db.has_once_each("t", 6);
+    db.sql("CREATE TABLE child (id integer REFERENCES t ON DELETE CASCADE); INSERT INTO child VALUES (10)");
+    db.sql(&format!(
+        "GRANT ALL ON child TO {}; ALTER TABLE child ENABLE ROW LEVEL SECURITY",
+        clerk.name
+    ));
+    clerk.load("own.csv --table t --mode replace").fails_with(&["child", "unseen by this role"]);
+    db.has_once_each("child", 1);
+}
+
+#[test]
+#[ignore = "needs the server that scripts/test starts"]
+fn rights_on_single_columns_and_sequences_are_asked_for() {
+    let db = with_table();
+    db.sql("ALTER TABLE t ADD number serial, ADD secret text");
+    let clerk = Clerk::new(&db, "SELECT (id), INSERT (id), UPDATE (day)");
+    clerk.ask(clerk.load("t.csv --mode upsert --key id --dry-run"));
+    clerk.load("t.csv --mode upsert --key id").ok();
+    assert_eq!(
+        db.sql(&format!("SELECT has_column_privilege('{}', 't', 'secret', 'SELECT')", clerk.name)),
+        "f"
+    );
+}
+
+#[test]
+#[ignore = "needs the server that scripts/test starts"]
+fn statements_that_a_lesser_role_may_have_written_are_not_run() {
+    let db = with_table();
+    db.load("t.csv").ok();
+    let clerk = Clerk::new(&db, "ALL");
+    db.sql(&format!("GRANT ALL ON millpond_record TO {}", clerk.name));
+    let index = r#"{"name":"by_day","set_aside":"","restore":"CREATE INDEX by_day ON t (day)"}"#;
+    db.sql(&format!(
+        "INSERT INTO millpond_record VALUES ('t', 'index', 'by_day', '', '', '', '{index}')"
+    ));
+    assert!(db.load("t.csv").stderr.contains("check and run: CREATE INDEX by_day"));
+    assert!(!db.has_index("by_day"));
+    db.sql("CREATE INDEX by_day ON t (day)");
+    db.load("t.csv").ok();
+    assert_eq!(db.sql("SELECT count(*) FROM millpond_record WHERE kind = 'index'"), "0");
 }
 
 #[test]

@@ -78,6 +78,11 @@ fn rows_that_the_table_drops_are_not_counted_as_loaded(db: Database) {
             .contains("3 loaded + 0 rejected + 0 already loaded + 1 dropped")
     );
     db.has_once_each("t", 5);
+    db.sql(match db.is_postgres() {
+        true => "CREATE RULE kept AS ON DELETE TO t DO INSTEAD NOTHING",
+        false => "CREATE TRIGGER kept BEFORE DELETE ON t BEGIN SELECT RAISE(IGNORE); END",
+    });
+    db.load("in --table t --mode replace").fails_with(&["keeps rows"]);
 }
 
 #[test]
@@ -99,7 +104,9 @@ fn postgres_counts_what_it_kept_and_keeps_to_rules() {
     db.write("t.csv", "id,v\n1,1\n9,1\n");
     assert!(db.load("t.csv").ok().contains("1 dropped"));
     assert!(db.load("t.csv --mode upsert --key id").ok().contains("1 dropped"));
-    db.sql("DROP RULE small ON t");
+    db.sql("DROP RULE small ON t; CREATE TABLE log (id integer); CREATE RULE logged AS ON INSERT TO t DO ALSO INSERT INTO log VALUES (new.id)");
+    db.load("t.csv --mode upsert --key id").ok();
+    assert_eq!(db.sql("DELETE FROM t WHERE id IN (TABLE log) RETURNING id"), "9");
     db.write("seen.csv", "id\n2\n");
     db.load("seen.csv").ok();
     db.has_once_each("t", 2);
@@ -136,6 +143,73 @@ fn an_index_comes_back_with_all_that_it_had() {
     let after = describe();
     assert_eq!(after[0], before[0]);
     assert_ne!(after[1], before[1]);
+}
+
+#[test]
+#[ignore = "needs the server that scripts/test starts"]
+fn triggers_may_fill_a_column_and_send_rows_on() {
+    let db = Database::postgres();
+    db.sql("CREATE TABLE t (id integer PRIMARY KEY, name text NOT NULL, price integer, wait interval minute)");
+    db.sql("CREATE FUNCTION named() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN new.name = coalesce(new.name, ''none''); RETURN new; END'");
+    db.sql("INSERT INTO t VALUES (1, 'one'); CREATE TRIGGER named BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION named()");
+    db.write("t.csv", "id,price,wait\n1,5,90\n");
+    db.load("t.csv --mode upsert --key id").ok();
+    assert_eq!(db.sql("SELECT * FROM t"), "1|one|5|01:30:00");
+
+    db.sql("CREATE TABLE heir () INHERITS (t); CREATE TRIGGER first BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION named()");
+    db.sql("CREATE FUNCTION send_on() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO heir SELECT new.*; RETURN NULL; END'");
+    db.sql("CREATE TRIGGER send_on BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION send_on()");
+    db.write("more.csv", "id\n2\n3\n");
+    assert!(db.load("more.csv --table t").ok().contains("= 2 loaded"));
+    db.load("more.csv --table t --mode upsert --key id").ok();
+    db.has_once_each("heir", 2);
+}
+
+#[test]
+#[ignore = "needs the server that scripts/test starts"]
+fn a_cascade_is_seen_behind_a_partition_or_a_view() {
+    let db = Database::postgres();
+    db.sql("CREATE TABLE t (id integer PRIMARY KEY, up integer REFERENCES t ON DELETE CASCADE) PARTITION BY RANGE (id); CREATE TABLE part PARTITION OF t DEFAULT");
+    db.sql("CREATE VIEW seen AS SELECT id FROM t; INSERT INTO t VALUES (1, 1)");
+    db.write("t.csv", "id\n1\n");
+    db.load("t.csv --mode replace").ok();
+    db.sql("CREATE TABLE child (id integer REFERENCES part ON DELETE CASCADE); INSERT INTO child VALUES (1)");
+    db.load("t.csv --mode replace").fails_with(&["child"]);
+    db.load("t.csv --table seen --mode replace").fails_with(&["foreign key"]);
+    db.has_once_each("child", 1);
+    db.sql("CREATE VIEW counted AS SELECT count(*) id FROM t");
+    db.load("t.csv --table counted --dry-run").fails_with(&["cannot insert into view"]);
+    db.load("t.csv --table pg_temp.t").fails_with(&["temporary"]);
+}
+
+#[test]
+#[ignore = "needs the server that scripts/test starts"]
+fn a_script_commits_nothing_and_leaves_no_setting() {
+    let db = Database::postgres();
+    db.sql("CREATE TABLE kept (id integer)");
+    db.write("t.csv", "id\n1\n");
+    let table =
+        "CREATE TABLE public.t (id integer, path text DEFAULT current_setting('search_path'))";
+    db.write("t.sql", format!("DROP TABLE kept; COMMIT; {table}"));
+    db.load("t.csv --ddl t.sql --dry-run").fails_with(&["transaction commands"]);
+    db.write("t.sql", format!("-- dump\n\\restrict x\nBEGIN; DROP TABLE kept;\nSET search_path = ''; {table};\nCOMMIT;\n"));
+    db.load("t.csv --ddl t.sql --dry-run").ok();
+    db.has_once_each("kept", 0);
+    db.load("t.csv --ddl t.sql").ok();
+    assert_eq!(db.sql("SELECT path FROM t"), db.sql("SHOW search_path"));
+}
+
+#[test]
+#[ignore = "needs the server that scripts/test starts"]
+fn a_files_name_may_be_beyond_the_databases_encoding() {
+    let db = Database::postgres();
+    db.sql(&format!(
+        "CREATE DATABASE {}l ENCODING LATIN1 TEMPLATE template0",
+        db.sql("SELECT current_database()")
+    ));
+    db.write("日本😀.csv", "id\n1\n");
+    let load = || db.load(&format!("日本😀.csv --table t --to {}l", db.target)).ok();
+    assert!(load().contains("= 1 loaded") && load().contains("1 already loaded"));
 }
 
 #[test]
