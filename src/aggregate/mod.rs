@@ -6,7 +6,6 @@
 //!
 //! All arithmetic is exact, so no result depends on chunks, threads or order.
 
-mod filter;
 mod groups;
 mod merge;
 mod output;
@@ -14,7 +13,7 @@ mod plan;
 mod reduce;
 mod stats;
 
-pub use filter::Filter;
+pub use crate::columns::Filter;
 pub use output::{Aggregate, Group, Key};
 pub use stats::Summary;
 

@@ -36,6 +36,13 @@ pub(crate) enum Clue {
     DoubtfulComma,
     /// A doubtful point, in a file whose other columns have decimal commas.
     PointAmidCommas,
+    /// A doubtful comma, in a file whose other columns have only decimal points, or only decimal commas.
+    CommaAmidPoints,
+    CommaAmidCommas,
+    /// A currency's sign, and another than the first.
+    Currency,
+    OtherCurrency,
+    Brackets,
     /// The file has commas between its cells.
     CommaDelimited,
     NotADate,
@@ -43,6 +50,8 @@ pub(crate) enum Clue {
     MonthFirst,
     DoubtfulDate,
     ShortYear,
+    /// A two-digit year that may be of another century, or no year at all.
+    DoubtfulYear,
 }
 
 pub(super) const MARKS: [(Marks, Clue); 4] = [
@@ -56,6 +65,7 @@ pub(super) const MARKS: [(Marks, Clue); 4] = [
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Clues {
     seen: u32,
+    currency: Option<char>,
     /// Until they are [merged](Self::merge), lines count from the start of a table.
     firsts: Vec<(Clue, Place, String)>,
 }
@@ -85,23 +95,60 @@ impl Clues {
         ));
     }
 
+    /// Amounts in different currencies are not numbers of one column.
+    pub fn note_currency(&mut self, sign: char, table: &Table<'_>, cell: Cell<'_>) {
+        let is_first = *self.currency.get_or_insert(sign) == sign;
+        let clues: &[_] =
+            if is_first { &[Clue::Currency] } else { &[Clue::OtherCurrency, Clue::NotANumber] };
+        clues.iter().for_each(|&clue| self.note(clue, table, cell));
+    }
+
     /// Adds the clues of a part that comes after all those so far.
     pub fn merge<T>(&mut self, later: &Self, part: &Part<T>) {
-        for (clue, place, value) in
-            later.firsts.iter().filter(|(clue, ..)| self.seen & 1 << *clue as u32 == 0)
-        {
-            self.firsts.push((*clue, part.place(place.line), value.clone()));
+        let differs = later.currency.is_some_and(|sign| *self.currency.get_or_insert(sign) != sign);
+        for (clue, place, value) in &later.firsts {
+            let is_other = differs && *clue == Clue::Currency;
+            for &clue in if is_other {
+                &[Clue::OtherCurrency, Clue::NotANumber]
+            } else {
+                std::slice::from_ref(clue)
+            } {
+                if !self.has(clue) {
+                    self.seen |= 1 << clue as u32;
+                    self.firsts.push((clue, part.place(place.line), value.clone()));
+                }
+            }
         }
         self.seen |= later.seen;
         self.seen |= u32::from(part.file.delimiter() == Some(',')) << Clue::CommaDelimited as u32;
-        if later.has(Clue::DoubtfulPoint) && part.file.favours_decimal_commas() {
-            self.seen |= 1 << Clue::PointAmidCommas as u32;
+        for (doubt, mark, clue) in [
+            (Clue::DoubtfulPoint, Mark::Comma, Clue::PointAmidCommas),
+            (Clue::DoubtfulComma, Mark::Comma, Clue::CommaAmidCommas),
+            (Clue::DoubtfulComma, Mark::Point, Clue::CommaAmidPoints),
+        ] {
+            self.seen |=
+                u32::from(later.has(doubt) && part.file.first_mark() == Some(mark)) << clue as u32;
         }
     }
 
-    /// Whether some value has two readings.
+    /// Whether some value cannot be read without the rest of its column.
     pub fn are_doubtful(&self) -> bool {
-        self.marks().are_doubtful() || self.has(Clue::DoubtfulDate)
+        self.marks().are_doubtful() || self.has(Clue::DoubtfulDate) || self.has(Clue::Currency)
+    }
+
+    pub fn check_currency(&self, column: &str) -> Result<(), ReadError> {
+        self.contradiction([Clue::Currency, Clue::OtherCurrency], column, "currency")
+            .map_or(Ok(()), Err)
+    }
+
+    /// The mark that the file's other columns give a column of doubtful commas.
+    pub fn mark_of_neighbours(&self) -> Option<Mark> {
+        match (self.has(Clue::CommaAmidPoints), self.has(Clue::CommaAmidCommas)) {
+            (true, false) => Some(Mark::Point),
+            (false, true) => Some(Mark::Comma),
+            _ => None,
+        }
+        .filter(|_| !self.has(Clue::Point) && !self.has(Clue::Comma))
     }
 
     /// Equal for those that have the same clues.
@@ -161,7 +208,7 @@ impl Clues {
         };
         let suspicion = Remedy::Decimal
             .helps("has a point that may group digits, since other columns have decimal commas");
-        match self.marks().settle() {
+        match self.marks().settle().or(self.mark_of_neighbours()) {
             Some(Mark::Point) if self.has(Clue::PointAmidCommas) && !self.has(Clue::Point) => {
                 self.blame(&[Clue::DoubtfulPoint], column, suspicion).map_or(Ok(Mark::Point), Err)
             }
@@ -173,7 +220,11 @@ impl Clues {
     /// The order of day and month in the column, or why its values do not settle that.
     pub fn settle_order(&self, column: &str) -> Result<DateOrder, ReadError> {
         let doubt = Remedy::DateFormat.helps("may have the day or the month first");
+        let suspicion = Remedy::DateFormat.helps("may be no date, or one of another century");
         let error = match (self.has(Clue::DayFirst), self.has(Clue::MonthFirst)) {
+            _ if self.has(Clue::DoubtfulYear) => {
+                self.blame(&[Clue::DoubtfulYear], column, suspicion)
+            }
             (false, true) => return Ok(DateOrder::MonthFirst),
             (false, false) => self.blame(&[Clue::DoubtfulDate], column, doubt),
             (true, _) => self.contradiction(
@@ -185,12 +236,18 @@ impl Clues {
         error.map_or(Ok(DateOrder::DayFirst), Err)
     }
 
-    /// What to tell the user if a century had to be supplied.
+    /// What to tell the user if a century had to be supplied, or a sign was taken off.
     pub fn short_year_note(&self, column: &str) -> Option<String> {
-        self.has(Clue::ShortYear).then(|| {
-            format!(
-                "in column {column:?}, two-digit years 69–99 were read as 19xx and the rest as 20xx"
-            )
-        })
+        let remarks = [
+            self.has(Clue::ShortYear)
+                .then(|| "two-digit years 69–99 were read as 19xx and the rest as 20xx".to_owned()),
+            self.currency.map(|sign| format!("amounts were read without their {sign}")),
+            self.has(Clue::Brackets)
+                .then(|| "amounts in brackets were read as negative".to_owned()),
+        ];
+        let is_text = self.has(Clue::NotANumber) && !self.has(Clue::ShortYear);
+        let remarks = Vec::from_iter(remarks.into_iter().flatten());
+        (!remarks.is_empty() && !is_text)
+            .then(|| format!("in column {column:?}, {}", remarks.join(", and ")))
     }
 }

@@ -77,6 +77,7 @@ impl Evidence {
     /// How to read one file's values that have two readings. Its own `clues` come first, and this
     /// evidence from other files decides only what they leave open.
     pub fn settle(self, clues: &Clues, column: &str) -> Result<Convention, ReadError> {
+        clues.check_currency(column)?;
         let mut convention = Convention::default();
         if clues.marks().are_doubtful() {
             convention.mark = self.settle_mark(clues, column)?;
@@ -90,7 +91,12 @@ impl Evidence {
     fn settle_mark(self, clues: &Clues, column: &str) -> Result<Mark, ReadError> {
         let own = clues.settle_mark(column);
         match (self.point, self.comma) {
-            _ if clues.has(Clue::Point) || clues.has(Clue::Comma) => own,
+            _ if clues.has(Clue::Point)
+                || clues.has(Clue::Comma)
+                || clues.mark_of_neighbours().is_some() =>
+            {
+                own
+            }
             (true, false) if !clues.has(Clue::PointAmidCommas) => Ok(Mark::Point),
             (false, true) if clues.has(Clue::CommaDelimited) && !self.quoted_comma => {
                 let doubt = "has a point that may group digits, since files of another kind have had decimal commas";
@@ -109,7 +115,8 @@ impl Evidence {
     }
 
     fn settle_order(self, clues: &Clues, column: &str) -> Result<DateOrder, ReadError> {
-        let is_open = !clues.has(Clue::DayFirst) && !clues.has(Clue::MonthFirst);
+        let is_open =
+            ![Clue::DayFirst, Clue::MonthFirst, Clue::DoubtfulYear].iter().any(|&it| clues.has(it));
         match (self.day_first, self.month_first) {
             (true, false) if is_open => Ok(DateOrder::DayFirst),
             (false, true) if is_open => Ok(DateOrder::MonthFirst),

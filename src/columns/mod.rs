@@ -4,9 +4,11 @@
 //! show of their decimal mark and date order is noted on the way.
 
 mod clues;
+mod filter;
 mod readers;
 
 pub(crate) use clues::{Clue, Clues, Convention};
+pub use filter::Filter;
 pub(crate) use readers::{DateReader, NumberReader, Reading, Stretch};
 
 cfg_select! {

@@ -6,6 +6,8 @@ use crate::value::{
     DateFormat, DateOrder, Decimal, Mark, Marks, Moment, Plain, WrittenDate, WrittenNumber,
 };
 use fearless_simd::{Level, dispatch};
+use jiff::{Timestamp, tz::Offset};
+use std::sync::LazyLock;
 
 /// What a cell of numbers or dates held.
 pub(crate) enum Reading<T> {
@@ -134,14 +136,19 @@ impl<'a> NumberReader<'a> {
             return Reading::Gap;
         }
         let given = self.spelling.mark.filter(|_| !cell.is_json_literal());
-        let Some(number) = WrittenNumber::parse(&text)
-            .filter(|number| given.is_none_or(|mark| !number.marks.rule_out(mark)))
+        let amount = || WrittenNumber::parse_amount(&text).filter(|_| !table.is_json());
+        let Some((number, sign)) = WrittenNumber::parse(&text)
+            .map(|number| (number, None))
+            .or_else(amount)
+            .filter(|(number, _)| given.is_none_or(|mark| !number.marks.rule_out(mark)))
         else {
             self.clues.note(Clue::NotANumber, table, cell);
             return Reading::Other;
         };
         self.note_marks(number.marks, table, cell);
+        sign.into_iter().for_each(|sign| self.clues.note_currency(sign, table, cell));
         let clues = [
+            (Clue::Brackets, text.contains('(')),
             (Clue::Number, !number.looks_like_a_code || cell.is_json_literal()),
             (Clue::LeadingZero, number.has_leading_zero),
             (Clue::Exponent, number.has_exponent),
@@ -165,6 +172,11 @@ impl<'a> NumberReader<'a> {
         }
     }
 }
+
+/// A two-digit year that lies further ahead is more likely someone's birth.
+const MOST_YEARS_AHEAD: i16 = 5;
+static THIS_YEAR: LazyLock<i16> =
+    LazyLock::new(|| Offset::UTC.to_datetime(Timestamp::now()).year());
 
 /// Reads a column's dates with one order of day and month.
 pub(crate) struct DateReader<'a> {
@@ -220,6 +232,13 @@ impl<'a> DateReader<'a> {
         }
         if date.has_short_year {
             self.clues.note(Clue::ShortYear, table, cell);
+            let is_like_a_version = text.split('.').take(2).any(|part| part.len() == 1);
+            let is_far_ahead = moment.date.year() > *THIS_YEAR + MOST_YEARS_AHEAD;
+            if self.spelling.date_format.is_none() && (is_like_a_version || is_far_ahead) {
+                [Clue::DoubtfulYear, Clue::DoubtfulDate]
+                    .into_iter()
+                    .for_each(|it| self.clues.note(it, table, cell));
+            }
         }
         Reading::Value(moment)
     }

@@ -2,7 +2,7 @@
 
 use crate::{
     Remedy,
-    mapping::{Records, Rules, records_of},
+    mapping::{Records, Rules, pick, records_of},
     read::{Complaint, Table},
     record::{first_values, open_row, rows_of},
 };
@@ -51,6 +51,14 @@ fn try_convert(table: &Table<'_>, rules: &Rules, keeps_text: bool) -> Result<Con
             .and_then(|(outcomes, records)| Ok((outcomes, records?)))?,
         None => (Vec::new(), records_of(table, file, rules)?),
     };
+    let settle = |column: &str, topic| rules.convention(file, column, topic);
+    let has_filters = !rules.options.filters.is_empty();
+    let mut picked =
+        has_filters.then(|| pick(table, (&rules.options, &rules.reading), settle)).transpose()?;
+    picked.iter_mut().for_each(|picked| records.complaints.append(&mut picked.complaints));
+    let is_picked = |record: &usize| {
+        picked.as_ref().is_none_or(|it| it.rows.binary_search(&(*record as u32)).is_ok())
+    };
     let (mut outcomes, mut lines, mut next) = (outcomes.into_iter(), table.lines(), 0..);
     let mut rows = Vec::with_capacity(table.len() + table.ragged().len());
     for (row, span, hash) in rows_of(table) {
@@ -61,13 +69,14 @@ fn try_convert(table: &Table<'_>, rules: &Rules, keeps_text: bool) -> Result<Con
                 problem: Remedy::Layout.helps(table.problem_with(ragged)),
             })),
         };
-        let fate = match outcome.map(|is_kept| is_kept.then(|| next.next()).flatten()) {
-            Ok(Some(record)) => {
-                records.complaints.remove(&record).map_or(Fate::Good(record as u32), Fate::Bad)
-            }
-            Ok(None) => Fate::LeftOut,
-            Err(complaint) => Fate::Bad(complaint),
-        };
+        let fate =
+            match outcome.map(|is_kept| is_kept.then(|| next.next()).flatten().filter(is_picked)) {
+                Ok(Some(record)) => {
+                    records.complaints.remove(&record).map_or(Fate::Good(record as u32), Fate::Bad)
+                }
+                Ok(None) => Fate::LeftOut,
+                Err(complaint) => Fate::Bad(complaint),
+            };
         rows.push(Entry {
             hash,
             line: lines.at(span.start) as u32,

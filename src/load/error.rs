@@ -34,9 +34,9 @@ pub enum Doubt {
         "begins with the rows of {0}, which is half loaded: if one is a copy of the other, leave one out"
     )]
     SameStart(String),
-    /// The table may have its rows already, by way of other partitions.
+    /// The table may have its rows already, by way of other partitions or filters.
     #[error(
-        "was loaded into other partitions, or with its dates in the other order: load it as it was loaded then, or empty those tables"
+        "was loaded into other partitions, through other filters, or with its dates in the other order: load it as it was loaded then, or empty those tables"
     )]
     OtherPartitions,
     /// It may be a correction of a loaded file.

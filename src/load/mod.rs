@@ -26,6 +26,7 @@ mod summary;
 mod tables;
 
 pub use crate::{
+    columns::Filter,
     mapping::{Grain, PartitionBy, Rename, Step},
     record::ClaimLost,
 };

@@ -1,5 +1,6 @@
 use crate::{
     Remedy,
+    columns::Filter,
     db::{NewType, Right, Schema},
     mapping::{MappingOptions, PartitionBy, Rename, Step},
     read::ForColumn,
@@ -35,13 +36,20 @@ pub struct LoadOptions {
     #[cfg_attr(feature = "cli", arg(long))]
     pub allow_overlap: bool,
 
-    /// Let an input with no rows replace those of the table
+    /// Let a folder have no files, which changes nothing, and a file with no rows replace those of the table
     #[cfg_attr(feature = "cli", arg(long))]
     pub allow_empty: bool,
 
     /// Create a missing table with this SQL, in which {partition} is filled in
     #[cfg_attr(feature = "cli", arg(long, value_name = "FILE", help_heading = "Mapping"))]
     pub ddl: Option<PathBuf>,
+
+    /// Load only the rows for which this holds, such as 'year>=2005'. It can be repeated
+    #[cfg_attr(
+        feature = "cli",
+        arg(long = "where", value_name = "CONDITION", help_heading = "Mapping")
+    )]
+    pub filters: Vec<Filter>,
 
     /// Load only these columns of the files
     #[cfg_attr(
@@ -153,15 +161,22 @@ impl LoadOptions {
             Remedy::FileNameColumn
                 .helps("to replace a file's rows, a column must say which they are")
         );
+        ensure!(
+            self.filters.is_empty() || self.step.is_none(),
+            Remedy::Filter
+                .helps("a load with a step takes no filters, since the step can leave rows out")
+        );
         Ok(())
     }
 
     pub(super) fn mapping(&self) -> MappingOptions {
         let Self { key, columns, types, map, by_position, ignore, rest_xml, rest_json, .. } =
             self.clone();
-        let Self { file_name_column, partition_by, null_partition, step, .. } = self.clone();
+        let Self { file_name_column, filters, partition_by, null_partition, step, .. } =
+            self.clone();
         MappingOptions {
             key,
+            filters,
             columns,
             types,
             map,
@@ -174,6 +189,11 @@ impl LoadOptions {
             null_partition,
             step,
         }
+    }
+
+    /// Only a file can empty a table, or make one.
+    pub(super) fn for_no_files(self) -> Self {
+        Self { partition_by: self.partition_by, dry_run: self.dry_run, ..Self::default() }
     }
 
     /// How many bad rows may be set aside.

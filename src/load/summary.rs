@@ -15,7 +15,7 @@ pub struct Summary {
     pub already_loaded: u64,
     /// Rows that were rejected when an earlier run finished their file.
     pub already_rejected: u64,
-    /// Rows for which the [`Step`](super::Step) gave nothing.
+    /// Rows that a filter has left out, or for which the [`Step`](super::Step) gave nothing.
     pub left_out: u64,
     /// Rows that the table's own rule, trigger or `ON CONFLICT IGNORE` has dropped, in any run.
     pub dropped: u64,

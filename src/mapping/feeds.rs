@@ -4,10 +4,10 @@ use super::MappingOptions;
 use crate::{
     Problem, Remedy,
     db::{Column, Dialect},
-    read::{name_key, no_such_column},
+    read::{loose_name_key, name_key, no_such_column},
 };
 use anyhow::{Result, bail, ensure};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 /// Where a table's column gets its value.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,6 +49,29 @@ impl Mapping {
         let find = |name: &str| {
             by_name.get(name).or_else(|| by_key.get(&name_key(&dialect.shortened(name)))).copied()
         };
+        // A header and a column that are left over match loosely, if neither has a rival.
+        let names = Vec::from_iter(headers.iter().filter_map(|header| options.column_name(header)));
+        let taken = HashSet::<_>::from_iter(
+            names
+                .iter()
+                .copied()
+                .chain(options.special_columns().map(|(name, _)| name.as_str()))
+                .filter_map(find),
+        );
+        let mut left_over = HashMap::<String, (usize, Vec<usize>)>::new();
+        names
+            .iter()
+            .filter(|name| find(name).is_none())
+            .for_each(|name| left_over.entry(loose_name_key(name)).or_default().0 += 1);
+        for (index, column) in
+            columns.iter().enumerate().filter(|(index, _)| !taken.contains(index))
+        {
+            left_over.entry(loose_name_key(&column.name)).or_default().1.push(index);
+        }
+        let find_loosely = |name: &str| match left_over.get(&loose_name_key(name))? {
+            (1, places) if places.len() == 1 => Some(places[0]),
+            _ => None,
+        };
         let not_in_table = |name: &str| {
             Problem::from(format!(
                 "in the table, {}",
@@ -71,8 +94,13 @@ impl Mapping {
         let (mut rest, mut placeless) = (Vec::new(), Vec::new());
         for header in headers.iter().filter(|header| !options.ignores(header)) {
             let name = options.column_name(header);
-            let place = name
-                .and_then(|name| if options.by_position { free_places.next() } else { find(name) });
+            let place = name.and_then(|name| {
+                if options.by_position {
+                    free_places.next()
+                } else {
+                    find(name).or_else(|| find_loosely(name))
+                }
+            });
             match (place, name) {
                 (Some(place), _) => match feeds[place].replace(Feed::Header(header.clone())) {
                     None => {}

@@ -6,6 +6,7 @@ mod json_rows;
 mod look;
 mod options;
 mod partition;
+mod picking;
 mod records;
 mod rules;
 mod step;
@@ -22,6 +23,7 @@ pub(crate) use {
     look::Header,
     options::MappingOptions,
     partition::{Partition, name_for},
+    picking::pick,
     records::{Records, records_of},
     rules::{Rules, infer_columns},
     survey::{Depth, Survey, Surveyor, pass},

@@ -1,5 +1,6 @@
 use super::{Feed, Step};
 use crate::{
+    columns::Filter,
     db::NewType,
     read::{ForColumn, ReadOptions, Spelling, name_key},
 };
@@ -10,6 +11,7 @@ use std::str::FromStr;
 pub(crate) struct MappingOptions {
     /// It is empty unless this is an upsert.
     pub key: Vec<String>,
+    pub filters: Vec<Filter>,
     pub columns: Vec<String>,
     pub types: Vec<ForColumn<NewType>>,
     pub map: Vec<Rename>,

@@ -8,7 +8,11 @@ use crate::{
     value::DateOrder,
 };
 use jiff::civil::Date;
-use std::{collections::HashMap, fmt::Write, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashMap},
+    fmt::Write,
+    sync::Arc,
+};
 
 /// A longer name ends in a hash of itself, so that it fits in a table's or a file's name.
 const LONGEST_NAME: usize = 40;
@@ -17,18 +21,21 @@ const LONGEST_NAME: usize = 40;
 pub(crate) type Partition = Arc<str>;
 
 impl MappingOptions {
-    /// Tells a partition's entries from those of a table whose name only happens to fit.
+    /// Tells which of a file's rows a table gets. It also tells a partition's entries from those of a
+    /// table whose name only happens to fit.
     pub(crate) fn scheme(&self, partition: &str) -> u32 {
-        let words = |by: &PartitionBy| {
+        let sorting = self.partition_by.iter().map(|by| {
             format!(
                 "{partition} {} {}",
                 name_key(&by.column),
                 by.grain.map_or(0, |it| 1 + it as u8)
             )
-        };
-        self.partition_by
-            .as_ref()
-            .map_or(0, |by| xxhash_rust::xxh3::xxh3_64(words(by).as_bytes()) as u32 | 1)
+        });
+        let tests = self.filters.iter().map(|it| format!("\n{} {}", name_key(&it.column), it.test));
+        match String::from_iter(sorting.chain(BTreeSet::from_iter(tests))) {
+            words if words.is_empty() => 0,
+            words => xxhash_rust::xxh3::xxh3_64(words.as_bytes()) as u32 | 1,
+        }
     }
 }
 

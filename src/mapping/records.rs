@@ -165,7 +165,7 @@ impl Chunk<'_> {
         let first = cast(Convention::default());
         // Most columns of floats have a `1.234` somewhere, and its neighbours spare them a survey.
         let shows_its_point = first.clues.has(Clue::Point) && !first.clues.has(Clue::Comma);
-        if !first.clues.are_doubtful() || shows_its_point {
+        if !first.clues.are_doubtful() || (shows_its_point && !first.clues.has(Clue::Currency)) {
             return Ok(first);
         }
         let topic = if first.clues.has(Clue::DoubtfulDate) { Topic::Dates } else { Topic::Numbers };

@@ -12,7 +12,8 @@ use crate::{
     db::{Column, Dialect, Kind, NewColumn, NewType, Schema, Server, Zone},
     locked,
     read::{
-        ForColumn, ReadOptions, Spelling, Table, copy_of, has_changed, name_key, no_such_column,
+        ForColumn, ReadOptions, Spelling, Table, copy_of, has_changed, loose_name_key, name_key,
+        no_such_column,
     },
 };
 use anyhow::{Context, Result, bail, ensure};
@@ -70,7 +71,11 @@ impl Rules {
     ) -> Result<Self> {
         let own_name = |key: &String| {
             let wanted = name_key(options.column_name(key).unwrap_or(key));
-            let column = columns.iter().find(|column| name_key(&column.name) == wanted);
+            let mut alike =
+                columns.iter().filter(|it| loose_name_key(&it.name) == loose_name_key(&wanted));
+            let only_alike = alike.next().filter(|_| alike.next().is_none());
+            let column =
+                columns.iter().find(|column| name_key(&column.name) == wanted).or(only_alike);
             let missing = || {
                 format!(
                     "for the key, {}",
@@ -112,6 +117,7 @@ impl Rules {
                 }
             }
         }
+        rules.options.filters.iter().for_each(|it| _ = untyped.remove(&name_key(&it.column)));
         let spellings = Some(Spellings {
             first,
             thorough: OnceLock::new(),
@@ -146,6 +152,20 @@ impl Rules {
                 .collect())
         };
         headers.iter().map(filled).collect()
+    }
+
+    /// What to tell of a file that fills only these columns.
+    pub fn note_on_lacking(&self, filled: &[&str]) -> Option<Problem> {
+        const MOST_NAMED: usize = 20;
+        let filled = HashSet::<_>::from_iter(filled.iter().copied());
+        let mut lacking =
+            self.columns.iter().map(|it| it.name.as_str()).filter(|name| !filled.contains(name));
+        let named = Vec::from_iter(lacking.by_ref().take(MOST_NAMED));
+        let more = Some(lacking.count())
+            .filter(|&more| more > 0)
+            .map_or_default(|more| format!(" and {more} more"));
+        (!named.is_empty())
+            .then(|| format!("it has nothing for the table's {named:?}{more}").into())
     }
 
     pub fn settle_spellings(&self) -> Result<()> {
@@ -216,6 +236,9 @@ impl Rules {
         }
         let is_missing =
             |name: &&String| !headers.iter().any(|header| name_key(header) == name_key(name));
+        if let Some(name) = self.options.filters.iter().map(|it| &it.column).find(is_missing) {
+            bail!(Remedy::Filter.helps(no_such_column(name, headers.iter())));
+        }
         if let Some(name) = self.options.partition_by.iter().map(|by| &by.column).find(is_missing) {
             bail!(Remedy::PartitionBy.helps(no_such_column(name, headers.iter())));
         }

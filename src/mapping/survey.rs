@@ -1,14 +1,14 @@
 //! A pass over the files that writes nothing: it finds their columns, types and partitions, and how
 //! each file's values with two readings are to be read.
 
-use super::{MappingOptions, partition::Partitioner};
+use super::{MappingOptions, partition::Partitioner, pick};
 use crate::{
     Graph,
     columns::{Clue, Clues, Convention, Evidence, Profile},
     read::{Files, Part, ReadError, ReadOptions, Table, name_key, without_block_name},
     value::DateOrder,
 };
-use anyhow::Result;
+use anyhow::{Result, bail};
 use indexmap::{IndexMap, IndexSet};
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap, HashSet},
@@ -245,10 +245,18 @@ fn look_at(
     let Some(by) = &options.partition_by else { return surveyed };
 
     let spelling = reading.spelling(&by.column);
+    // Where a filter's values have two readings, any row may turn out to pass.
+    let picked = pick(table, (options, reading), |_, _| bail!("it is not settled yet"));
+    let picked = picked.map_or(rows.clone(), |picked| picked.rows);
     let partitions_if = |order| {
         let mut partitioner = Partitioner::new(table, (by, options), &spelling, order);
-        (0..table.len()).for_each(|row| _ = partitioner.find(table, row));
-        (partitioner.clues().clone(), partitioner.names)
+        picked.iter().for_each(|&row| _ = partitioner.find(table, row as usize));
+        let names = partitioner.names.clone();
+        // The other rows too show how the file writes its dates.
+        if picked.len() < rows.len() {
+            (0..table.len()).for_each(|row| _ = partitioner.find(table, row));
+        }
+        (partitioner.clues().clone(), names)
     };
     let (partition_clues, names) = partitions_if(DateOrder::DayFirst);
     let other_names = match partition_clues.has(Clue::DoubtfulDate) {

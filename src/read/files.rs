@@ -1,6 +1,10 @@
-use super::ReadOptions;
+use super::{
+    ReadOptions,
+    archive::{Member, members},
+    containers::{is_zip, peek, without_compression},
+    folder::Pattern,
+};
 use anyhow::{Context, Result, ensure};
-use globset::GlobBuilder;
 use std::{
     fmt, fs,
     io::{self, Read},
@@ -21,6 +25,7 @@ pub struct Files {
     pub options: ReadOptions,
     /// Whether the origins are known to be single files.
     is_listed: bool,
+    may_be_none: bool,
 }
 
 /// Where bytes come from.
@@ -39,6 +44,9 @@ pub enum Origin {
     /// A stream whose start has been read, and the stream's name.
     #[doc(hidden)]
     Started(String, Arc<StartedStream>),
+    /// A file in an archive.
+    #[doc(hidden)]
+    Member(Arc<Member>),
 }
 
 /// The start and the rest of a stream, until it is opened.
@@ -57,6 +65,7 @@ impl Origin {
         match self {
             Self::Path(path) => path.display().to_string(),
             Self::Stdin => "stdin".to_owned(),
+            Self::Member(member) => format!("{}/{}", member.archive().name(), member.name),
             Self::Memory(name, _) | Self::Spooled(name, _) | Self::Started(name, _) => name.clone(),
         }
     }
@@ -65,6 +74,7 @@ impl Origin {
         Ok(match self {
             Self::Path(path) => super::watched::open(path)?,
             Self::Stdin => Box::new(io::stdin()),
+            Self::Member(member) => Box::new(member.open()?),
             Self::Memory(_, bytes) => Box::new(io::Cursor::new(bytes.clone())),
             Self::Spooled(_, copy) => Box::new(copy.reopen()?),
             Self::Started(_, stream) => stream
@@ -76,6 +86,15 @@ impl Origin {
         })
     }
 
+    /// The file that it is or lies in, and its name inside that.
+    pub(crate) fn on_disk(&self) -> Option<(&Path, Option<&str>)> {
+        match self {
+            Self::Path(path) => Some((path, None)),
+            Self::Member(member) => Some((member.archive().on_disk()?.0, Some(&member.name))),
+            _ => None,
+        }
+    }
+
     /// Whether reading it uses it up, as with a pipe.
     pub fn is_stream(&self) -> bool {
         match self {
@@ -83,7 +102,7 @@ impl Origin {
                 fs::metadata(path).is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir())
             }
             Self::Stdin | Self::Started(..) => true,
-            Self::Memory(..) | Self::Spooled(..) => false,
+            Self::Memory(..) | Self::Spooled(..) | Self::Member(_) => false,
         }
     }
 }
@@ -94,7 +113,7 @@ pub(crate) fn base_name(path: &str) -> &str {
 }
 
 impl Files {
-    /// Files and folders, in this order. `-` is standard input, and gzip is undone.
+    /// Files and folders, in this order. `-` is standard input, and compression is undone.
     pub fn new(paths: impl IntoIterator<Item: Into<PathBuf>>) -> Self {
         let origin =
             |path: PathBuf| if path == Path::new("-") { Origin::Stdin } else { Origin::Path(path) };
@@ -107,6 +126,7 @@ impl Files {
             origins: origins.into_iter().collect(),
             options: ReadOptions::default(),
             is_listed: false,
+            may_be_none: false,
         }
     }
 
@@ -128,7 +148,7 @@ impl Files {
             }
             [only @ (Origin::Path(_) | Origin::Memory(..))] if !only.is_stream() => {
                 let name = only.name();
-                let stem = Path::new(base_name(&name).trim_end_matches(".gz")).file_stem();
+                let stem = Path::new(without_compression(base_name(&name))).file_stem();
                 stem.map(|stem| stem.to_string_lossy().into_owned())
             }
             _ => None,
@@ -157,53 +177,60 @@ impl Files {
         Self { origins, ..self }
     }
 
-    /// The single files: for a folder, those directly in it that are not hidden, in name order.
+    /// The single files: for a folder or a zip archive, those that [`ReadOptions::glob`] picks, in name order.
     ///
     /// # Errors
     ///
-    /// If a path does not exist, or a folder has no such file.
+    /// If a path does not exist, or a folder or an archive has no such file.
     pub fn list(&self) -> Result<Vec<Origin>> {
         let mut files = Vec::new();
         for origin in self.origins.iter() {
-            let cannot_read = || format!("cannot read {}", origin.name());
-            match origin {
-                Origin::Path(path) if fs::metadata(path).with_context(cannot_read)?.is_dir() => {
-                    files.extend(
-                        self.files_in(path)
-                            .with_context(cannot_read)?
-                            .into_iter()
-                            .map(Origin::Path),
-                    );
-                }
-                _ => files.push(origin.clone()),
-            }
+            files.extend(
+                self.files_of(origin).with_context(|| format!("cannot read {}", origin.name()))?,
+            );
         }
         Ok(files)
+    }
+
+    fn files_of(&self, origin: &Origin) -> Result<Vec<Origin>> {
+        let text = self.options.glob.as_deref().unwrap_or("*");
+        let (kind, files) = match origin {
+            _ if self.is_listed || origin.is_stream() => return Ok(vec![origin.clone()]),
+            Origin::Path(path) if fs::metadata(path)?.is_dir() => {
+                let mut files = Vec::new();
+                // By the name, so that a large folder's files need not be opened.
+                for path in Pattern::new(text)?.files_in(path)? {
+                    let is_archive =
+                        path.extension().is_some_and(|it| it.eq_ignore_ascii_case("zip"));
+                    match Origin::Path(path) {
+                        zip if is_archive => {
+                            files.extend(members(&zip, None).with_context(|| zip.name())?)
+                        }
+                        file => files.push(file),
+                    }
+                }
+                ("folder", files)
+            }
+            _ if is_zip(&peek(origin.open()?)?.0) => {
+                ("archive", members(origin, Some(&Pattern::new(text)?))?)
+            }
+            _ => return Ok(vec![origin.clone()]),
+        };
+        ensure!(
+            self.may_be_none || !files.is_empty(),
+            "the {kind} has no file that matches {text:?}"
+        );
+        Ok(files)
+    }
+
+    /// Lets a folder have no files.
+    pub(crate) fn allowing_none(self, may_be_none: bool) -> Self {
+        Self { may_be_none, ..self }
     }
 
     /// As [`list`](Self::list), with no copy of a list that has been made already.
     pub(super) fn listed(&self) -> Result<Arc<[Origin]>> {
         Ok(if self.is_listed { self.origins.clone() } else { self.list()?.into() })
-    }
-
-    fn files_in(&self, folder: &Path) -> Result<Vec<PathBuf>> {
-        let pattern = self.options.glob.as_deref().unwrap_or("*");
-        let glob = GlobBuilder::new(pattern).case_insensitive(true).build()?.compile_matcher();
-        let mut files = Vec::<PathBuf>::new();
-        for entry in fs::read_dir(folder)? {
-            let entry = entry?;
-            // Office keeps a lock file called `~$name` beside a file that it has open.
-            let is_hidden = [".", "~$"]
-                .iter()
-                .any(|start| entry.file_name().to_string_lossy().starts_with(start));
-            if !is_hidden && glob.is_match(entry.file_name()) && !entry.path().is_dir() {
-                // There may be a hundred thousand, so none keeps room to grow.
-                files.push(entry.path().as_path().into());
-            }
-        }
-        ensure!(!files.is_empty(), "the folder has no file that matches {pattern:?}");
-        files.sort();
-        Ok(files)
     }
 
     /// The same files as they are listed now, with each stream copied to a temporary file, so that
@@ -244,10 +271,12 @@ impl Files {
                 .with_context(|| format!("cannot copy {}", origin.name())),
             false => Ok(origin),
         };
-        Ok(Self {
-            origins: self.list()?.into_iter().map(replace).collect::<Result<_>>()?,
-            is_listed: true,
+        // A stream may turn out to be an archive, and a folder may hold a pipe.
+        let given = Self {
+            origins: self.origins.iter().cloned().map(replace).collect::<Result<_>>()?,
             ..self
-        })
+        };
+        let origins = given.list()?.into_iter().map(replace).collect::<Result<_>>()?;
+        Ok(Self { origins, is_listed: true, ..given })
     }
 }

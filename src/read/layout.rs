@@ -7,7 +7,10 @@ use super::{
     json::{self, Shape},
     table::Index,
 };
-use crate::{Remedy, value::Marks};
+use crate::{
+    Remedy,
+    value::{Mark, Marks},
+};
 use std::{borrow::Cow, sync::Arc};
 
 /// A file that is being read.
@@ -43,10 +46,10 @@ impl FileInfo {
         }
     }
 
-    /// Whether the first rows have decimal commas, and no decimal point.
-    pub(crate) fn favours_decimal_commas(&self) -> bool {
+    /// The decimal mark that the first rows have, if they have just one.
+    pub(crate) fn first_mark(&self) -> Option<Mark> {
         let marks = self.first_marks.iter().fold(Marks::NONE, |all, &marks| all | marks);
-        marks.has(Marks::COMMA) && !marks.has(Marks::POINT)
+        marks.settle().filter(|_| marks.has(Marks::POINT | Marks::COMMA))
     }
 
     /// The character between fields, or `None` for JSON.
@@ -89,7 +92,7 @@ pub(super) fn sniff(
     options: &ReadOptions,
 ) -> Result<Sniffed, Fault> {
     let name = name.to_ascii_lowercase();
-    let extension = name.trim_end_matches(".gz").rsplit('.').next();
+    let extension = super::without_compression(&name).rsplit('.').next();
     let format = options.format.unwrap_or_else(|| match extension {
         Some("json" | "jsonl" | "ndjson") => Format::Json,
         Some("csv" | "tsv" | "psv") => Format::Csv,
@@ -97,9 +100,7 @@ pub(super) fn sniff(
         _ => Format::Csv,
     });
     if let Some(offset) = memchr::memchr(0, &head[..head.len().min(64)]) {
-        let problem = Remedy::Encoding.helps(
-            "there is a NUL byte, so this is not UTF-8 text: if it is a workbook, save it as CSV",
-        );
+        let problem = Remedy::Encoding.helps("there is a NUL byte, so this is not UTF-8 text");
         return Err(Fault::new(offset, problem));
     }
     match format {

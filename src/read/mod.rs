@@ -21,11 +21,14 @@
 //! parallel, and one checks that each chunk began where the one before it ended. `docs/files.md`
 //! has the rules by which files are read.
 
+mod archive;
 mod chunks;
+mod containers;
 mod csv;
 mod deserialize;
 mod error;
 mod files;
+mod folder;
 mod json;
 mod layout;
 mod open;
@@ -35,12 +38,13 @@ mod scan;
 mod table;
 mod watched;
 
+pub(crate) use containers::{COMPRESSED_ENDINGS, without_compression};
 pub use error::{Place, ReadError};
 pub(crate) use error::{copy_of, has_changed, no_such_column, quotation, without_block_name};
 pub(crate) use files::base_name;
 pub use files::{Files, Origin};
 pub use layout::FileInfo;
-pub(crate) use options::{Spelling, name_key};
+pub(crate) use options::{Spelling, loose_name_key, name_key};
 pub(crate) use {deserialize::RowReader, records::Complaint, scan::with_json};
 
 pub use options::{ForColumn, Format, ReadOptions, TotalsRow};

@@ -1,23 +1,17 @@
 //! From a file's bytes to UTF-8.
 
-use super::{Origin, ReadOptions};
+use super::{Origin, ReadOptions, containers::unpack};
 use crate::Remedy;
 use anyhow::{Context, Result};
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
-use flate2::read::MultiGzDecoder;
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 
 pub(super) type Bytes = Box<dyn Read + Send>;
 
-const GZIP_MAGIC: [u8; 2] = [0x1F, 0x8B];
-
 /// Opens a file as UTF-8 without a BOM. Bytes that its encoding does not allow come out as invalid
 /// UTF-8, so that the parser can name their line.
 pub(super) fn open(origin: &Origin, options: &ReadOptions) -> Result<Bytes> {
-    let (mut start, mut bytes) = peek(origin.open()?)?;
-    if start.starts_with(&GZIP_MAGIC) {
-        (start, bytes) = peek(Box::new(MultiGzDecoder::new(Cursor::new(start).chain(bytes))))?;
-    }
+    let (mut start, bytes) = unpack(origin.open()?)?;
     let (encoding, bom_length) = match (Encoding::for_bom(&start), &options.encoding) {
         (Some(by_bom), _) => by_bom,
         (None, Some(label)) => {
@@ -41,12 +35,6 @@ pub(super) fn open(origin: &Origin, options: &ReadOptions) -> Result<Bytes> {
         decoder,
         decoded: Cursor::default(),
     }))
-}
-
-fn peek(mut bytes: Bytes) -> io::Result<(Vec<u8>, Bytes)> {
-    let mut start = Vec::new();
-    bytes.by_ref().take(3).read_to_end(&mut start)?;
-    Ok((start, bytes))
 }
 
 struct Transcoder<R> {

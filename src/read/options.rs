@@ -6,7 +6,7 @@ use std::str::FromStr;
 #[cfg_attr(feature = "cli", derive(clap::Args), command(next_help_heading = "Reading"))]
 #[non_exhaustive]
 pub struct ReadOptions {
-    /// Read only these files of a folder, such as '*.csv'
+    /// Read only these files of a folder, such as '*.csv', or '**/*.csv' for its folders too
     #[cfg_attr(feature = "cli", arg(long, value_name = "PATTERN"))]
     pub glob: Option<String>,
 
@@ -53,7 +53,7 @@ pub struct ReadOptions {
     #[cfg_attr(feature = "cli", arg(long, value_name = "[COLUMN=]FORMAT"))]
     pub date_format: Vec<ForColumn<DateFormat>>,
 
-    /// A word that stands for NULL, in place of NULL, NA, N/A, #N/A and \N
+    /// A word that stands for NULL, in place of NULL, NA, N/A, #N/A, \N, NaN and 0000-00-00
     #[cfg_attr(
         feature = "cli",
         arg(long, value_name = "[COLUMN=]WORD", allow_hyphen_values = true)
@@ -134,6 +134,11 @@ impl<T: FromStr> FromStr for ForColumn<T> {
 /// What column names are compared by.
 pub(crate) fn name_key(name: &str) -> String {
     name.trim().to_lowercase()
+}
+
+/// What they are compared by if that finds no match.
+pub(crate) fn loose_name_key(name: &str) -> String {
+    name_key(name).replace([' ', '_', '-'], "")
 }
 
 /// The options that bear on one column's values.

@@ -15,7 +15,9 @@ pub(crate) use plain::{POWERS_OF_TEN, Plain};
 
 /// Whether this is one of the words that stand for a gap among numbers or dates.
 pub fn is_null_word(text: &str) -> bool {
-    ["NULL", "NA", "N/A", "#N/A", "\\N"].iter().any(|word| word.eq_ignore_ascii_case(text))
+    ["NULL", "NA", "N/A", "#N/A", "\\N", "NaN", "0000-00-00", "0000-00-00 00:00:00"]
+        .iter()
+        .any(|word| word.eq_ignore_ascii_case(text))
 }
 
 /// Reads `true` or `false`, in any letter case.

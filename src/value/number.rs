@@ -105,7 +105,7 @@ pub struct WrittenNumber {
     pub has_groups: bool,
     /// As in `1.5e3`.
     pub has_exponent: bool,
-    /// As in `12E4`, which may be a code.
+    /// As in `12E4` or `192.168.100.101`, which may be a code.
     pub looks_like_a_code: bool,
 }
 
@@ -154,10 +154,29 @@ impl WrittenNumber {
                 || (text.starts_with('+') && text.len() > 9 && are_digits(unsigned)),
             has_groups: !are_digits(whole) || marks == Marks::DOUBTFUL_COMMA,
             has_exponent: exponent.is_some(),
-            looks_like_a_code: exponent.is_some_and(are_digits)
+            looks_like_a_code: (exponent.is_some_and(are_digits)
                 && are_digits(body)
-                && unsigned == text,
+                && unsigned == text)
+                || (marks == Marks::COMMA && text.parse::<std::net::Ipv4Addr>().is_ok()),
         })
+    }
+
+    /// Reads an amount that has a currency's sign, or brackets for a minus, and gives the sign.
+    pub fn parse_amount(text: &str) -> Option<(Self, Option<char>)> {
+        let sign = text.chars().find(|&it| "$£¥฿".contains(it) || ('₠'..='₿').contains(&it));
+        let (before, after) = sign.and_then(|sign| text.split_once(sign)).unwrap_or((text, ""));
+        let has_digits = |part: &str| part.contains(|it: char| it.is_ascii_digit());
+        let digits = (!(has_digits(before) && has_digits(after)))
+            .then(|| [before.trim(), after.trim()].concat())?;
+        let number = match digits.strip_circumfix('(', ')') {
+            // By themselves these may be footnotes.
+            Some(owed) => Self {
+                looks_like_a_code: sign.is_none(),
+                ..Self::parse(&format!("-{}", owed.trim()))?
+            },
+            None => Self::parse(&digits).filter(|_| sign.is_some())?,
+        };
+        Some((number, sign))
     }
 
     /// The value in a column that has this decimal mark.

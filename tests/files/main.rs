@@ -1,5 +1,6 @@
 //! The blocks that read and write files.
 
+mod containers;
 mod differential;
 mod json;
 mod mutations;

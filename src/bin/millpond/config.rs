@@ -5,11 +5,15 @@ use clap::{Arg, ArgMatches, Command, parser::ValueSource};
 use std::path::{Path, PathBuf};
 use toml::{Table, Value};
 
+pub const NO_FILES: &str = "name the files, on the command line or as `files` in the configuration";
+
 /// The file's settings as arguments, but for those that the command line or the environment has given.
 pub fn arguments(command: &Command, given: &ArgMatches) -> Result<Vec<String>> {
     let Ok(Some(path)) = given.try_get_one::<PathBuf>("config") else { return Ok(Vec::new()) };
-    let settings = read(path).with_context(|| format!("cannot read {path:?}"))?;
+    let mut settings = read(path).with_context(|| format!("cannot read {path:?}"))?;
     let mut arguments = Vec::new();
+    let takes_files = command.get_positionals().next().is_some();
+    let files = takes_files.then(|| settings.remove("files")).flatten();
     for (key, value) in settings {
         let long = key.replace('_', "-");
         let option = command
@@ -25,6 +29,17 @@ pub fn arguments(command: &Command, given: &ArgMatches) -> Result<Vec<String>> {
         if !is_given(option) && !command.get_arg_conflicts_with(option).into_iter().any(is_given) {
             add(&long, value, &mut arguments).with_context(|| format!("{path:?}: {key:?}"))?;
         }
+    }
+    if let Some(files) = files.filter(|_| !given.contains_id("paths")) {
+        let paths = files
+            .as_array()
+            .cloned()
+            .unwrap_or_else(|| vec![files])
+            .into_iter()
+            .map(Value::try_into);
+        let paths: Vec<String> =
+            paths.collect::<Result<_, _>>().with_context(|| format!("{path:?}: \"files\""))?;
+        arguments.extend(["--".to_owned()].into_iter().chain(paths));
     }
     Ok(arguments)
 }

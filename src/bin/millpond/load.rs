@@ -1,12 +1,14 @@
 //! `millpond load`.
 
 use crate::{
-    ExitCode, FAILURE, INTERRUPTED, SOME_FAILED, SUCCESS, progress,
+    ExitCode, FAILURE, INTERRUPTED, SOME_FAILED, SUCCESS,
+    config::NO_FILES,
+    progress,
     terminal::{
         advise, complain, is_interruption, note, print_summary, token_for_ctrl_c, unless_closed,
     },
 };
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use millpond::{
     Graph, Problem, Snapshot,
     db::{Target, TargetOptions},
@@ -32,14 +34,24 @@ Exit codes: 0 every row is loaded, 3 some were rejected, 4 a bad row stopped the
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {
-    /// Files, folders, or - for standard input. They may be gzipped
-    #[arg(required = true, value_name = "FILE")]
+    /// Files, folders, or - for standard input. They may be gzip, zstd or zip
+    #[arg(required_unless_present = "config", value_name = "FILE")]
     paths: Vec<PathBuf>,
 
     /// A SQLite file, a PostgreSQL URL or keyword string, or a SQL Server connection string. It may have {partition} in it
     // Taken as text, since clap would repeat a value that it cannot parse, password and all.
-    #[arg(long, env = "MILLPOND_TO", hide_env_values = true, value_name = "TARGET")]
-    to: String,
+    #[arg(
+        long,
+        env = "MILLPOND_TO",
+        hide_env_values = true,
+        value_name = "TARGET",
+        required_unless_present = "config"
+    )]
+    to: Option<String>,
+
+    /// Take the options that are not given here from a TOML file, and the files from its `files`
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
 
     /// Print the summary as JSON
     #[arg(long)]
@@ -75,9 +87,11 @@ impl Observer for Terminal {
 
 pub async fn run(arguments: Arguments) -> Result<ExitCode> {
     crate::allocator::return_large_blocks();
+    ensure!(!arguments.paths.is_empty(), NO_FILES);
+    let to = arguments.to.context("name the database with --to")?;
     let (files, target) = (
         Files::new(arguments.paths).with(arguments.reading),
-        Target::with_options(&arguments.to, arguments.target)?,
+        Target::with_options(&to, arguments.target)?,
     );
     if arguments.loading.dry_run {
         let plan = Plan::new(files, target, arguments.loading).await?;

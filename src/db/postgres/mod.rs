@@ -25,8 +25,8 @@ use self::{
     types::Setting,
 };
 use super::{
-    Access, Column, Database, Dialect, Encoded, Insert, Kind, Missing, NewColumn, NotAllowed,
-    PARTITION, RowRefused, RowVisitor, Schema, TableName,
+    Access, Column, Database, Dialect, Encoded, Extras, Insert, Kind, Missing, NewColumn,
+    NotAllowed, PARTITION, RowRefused, RowVisitor, Schema, TableName,
 };
 use crate::columns::Batch;
 use anyhow::{Context, Result, anyhow, bail};
@@ -151,11 +151,12 @@ impl Database for Postgres {
     }
 
     fn column_for(&self, column: &NewColumn, _: Option<&Schema>) -> Column {
-        types::column(
-            column.name.clone(),
-            types::declare(column.of_type).to_owned(),
-            &Setting::UNKNOWN,
-        )
+        let declared = types::declare(column.of_type).to_owned();
+        // Its type was found with `NaN` taken for a gap.
+        Column {
+            extras: Extras::None,
+            ..types::column(column.name.clone(), declared, &Setting::UNKNOWN)
+        }
     }
 
     fn encode(&self, batch: &Batch, columns: &[&Column]) -> Encoded {

@@ -3,7 +3,11 @@
 //! A version is one loaded file: the entries of its partitions, which have one id.
 
 use super::task::Past;
-use crate::{mapping::Partition, read::base_name, record::LoadedFile};
+use crate::{
+    mapping::Partition,
+    read::{COMPRESSED_ENDINGS, base_name, without_compression},
+    record::LoadedFile,
+};
 use foldhash::{HashMap, HashSet};
 use std::{cmp::Reverse, ops::Range};
 
@@ -11,8 +15,7 @@ pub(in crate::load) type Entries = Vec<(Partition, LoadedFile)>;
 
 /// A file's name, less any compression.
 pub(super) fn stem(path: &str) -> &str {
-    let name = base_name(path);
-    name.strip_suffix(".gz").or(name.strip_suffix(".GZ")).unwrap_or(name)
+    without_compression(base_name(path))
 }
 
 #[derive(Default)]
@@ -85,10 +88,17 @@ impl Known {
 
     /// Those at a path, and at the one that its file had before it was compressed or unpacked.
     pub fn near(&self, path: &str) -> Vec<usize> {
-        let other = path.strip_suffix(".gz").map_or_else(|| format!("{path}.gz"), str::to_owned);
-        self.at(path)
-            .chain(self.at(&other).filter(|_| !std::path::Path::new(&other).exists()))
-            .collect()
+        let mut near = Vec::new();
+        for other in [""]
+            .iter()
+            .chain(&COMPRESSED_ENDINGS)
+            .map(|it| format!("{}{it}", without_compression(path)))
+        {
+            near.extend(
+                self.at(&other).filter(|_| other != path && !std::path::Path::new(&other).exists()),
+            );
+        }
+        self.at(path).chain(near).collect()
     }
 
     /// Those of format 1, which knew a file by its name alone.

@@ -16,7 +16,7 @@ use crate::{
         tables::Tables,
     },
     mapping::{Partition, Rules, Survey, Surveyor, infer_columns},
-    read::{Files, base_name},
+    read::{Files, base_name, without_compression},
     record::LoadedFile,
 };
 use anyhow::{Context, Result, ensure};
@@ -63,16 +63,16 @@ impl Plan {
         report: Report,
     ) -> Result<Self> {
         options.check()?;
-        let mapping = options.mapping();
         target.warnings().iter().for_each(|warning| report.note(warning.clone()));
         let names = table_names(&files, target.server.dialect(), &options)?;
-        let own_options = options.clone();
-        let (mut files, mut tables, mut entries, lock, report) = blocking(move || {
-            let files = inputs(files.spooled()?, &target.database, &own_options)?;
-            let mut tables = Tables::new(&target, names, &own_options)?;
-            let lock = (!own_options.dry_run).then(|| take_lock(&tables, &report)).transpose()?;
+        let (mut files, options, mut tables, mut entries, lock, report) = blocking(move || {
+            let files = files.allowing_none(options.allow_empty).spooled()?;
+            let files = inputs(files, &target.database, &options)?;
+            let options = if files.origins().is_empty() { options.for_no_files() } else { options };
+            let mut tables = Tables::new(&target, names, &options)?;
+            let lock = (!options.dry_run).then(|| take_lock(&tables, &report)).transpose()?;
             let entries = tables.discover()?;
-            Ok((files, tables, entries, lock, report))
+            Ok((files, options, tables, entries, lock, report))
         })
         .await?;
         for (partition, _) in tables
@@ -86,6 +86,7 @@ impl Plan {
             ));
         }
 
+        let mapping = options.mapping();
         let fixed = MEMORY_FOR_THE_PROGRAM + MEMORY_PER_FILE * files.origins().len();
         let memory = options.memory().saturating_sub(fixed).max(options.memory() / 16);
         let share =
@@ -139,6 +140,12 @@ impl Plan {
             let rules = Rules::for_files(columns, look, surveyor, tables.pool.server.clone())?;
             let is_idle = partitions.is_empty() && rules.columns.is_empty();
             let shapes = if is_idle { Vec::new() } else { rules.columns_filled_by(&headers)? };
+            for (filled, (_, file)) in shapes.iter().zip(&headers) {
+                rules
+                    .note_on_lacking(filled)
+                    .into_iter()
+                    .for_each(|it| report.note(it.of_file(&file.name)));
+            }
             for partition in &partitions {
                 tables
                     .check(partition, (&rules, &shapes), &options)
@@ -172,7 +179,7 @@ fn inputs(files: Files, database: &str, options: &LoadOptions) -> Result<Files> 
     );
     let others =
         files.without(["", "-wal", "-shm", "-journal"].map(|it| format!("{database}{it}")));
-    Ok(if others.origins().is_empty() { files } else { others })
+    Ok(if others.origins().is_empty() && !options.allow_empty { files } else { others })
 }
 
 fn take_lock(tables: &Tables, report: &Report) -> Result<Box<dyn Send + Sync>> {
@@ -215,14 +222,19 @@ fn assign_partitions(work: &mut Work, survey: &Survey, tables: &Tables) {
 
 /// A mark says nothing of rows that would now be sorted into partitions in another way.
 fn refuse_other_partitions(work: &Work, foreign: &Entries) -> Result<()> {
-    let foreign: HashSet<_> =
-        foreign.iter().map(|(partition, entry)| (partition, base_name(&entry.path))).collect();
+    let foreign: HashSet<_> = foreign
+        .iter()
+        .map(|(partition, entry)| (partition, without_compression(base_name(&entry.path))))
+        .collect();
     for (task, origin) in work.tasks.iter().zip(work.files.origins()) {
         let has_other_order = task.entries().any(|(_, it)| {
             it.is_month_first.zip(task.is_month_first).is_some_and(|(then, now)| then != now)
         });
         let was_there = !foreign.is_empty()
-            && task.partitions.iter().any(|it| foreign.contains(&(it, base_name(&task.path))));
+            && task
+                .partitions
+                .iter()
+                .any(|it| foreign.contains(&(it, without_compression(base_name(&task.path)))));
         ensure!(
             !has_other_order && !was_there,
             UnclearFile { file: origin.name(), doubt: Doubt::OtherPartitions }

@@ -188,7 +188,9 @@ pub(in crate::read) fn sniff(
         .map_err(|problem| shifted(Fault::new(header.span.start, problem)))?
         .into();
     let marks_of = |column: usize| {
-        rows.iter().filter_map(move |row| WrittenNumber::parse(row.cells.get(column)?.trim()))
+        rows.iter().filter_map(move |row| {
+            WrittenNumber::parse(row.cells.get(column)?.trim()).filter(|it| !it.looks_like_a_code)
+        })
     };
     file.first_marks = (0..width)
         .map(|column| marks_of(column).fold(Marks::NONE, |marks, number| marks | number.marks))

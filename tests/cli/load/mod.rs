@@ -29,6 +29,7 @@ mod bad_rows;
 mod connections;
 pub mod database;
 mod exactly_once;
+mod feeds;
 mod history;
 mod library;
 mod mapping;

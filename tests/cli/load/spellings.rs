@@ -101,7 +101,42 @@ fn files_of_opposite_date_orders_share_no_rejects_file() {
     assert_eq!(db.read(&own), "id,day\ny,03/04/2023\n");
 }
 
+fn amounts_gaps_and_codes_are_told_apart(db: Database) {
+    let rows = [
+        "fee,level,count,address,version,born,note",
+        "$4.50,1.25,\"8,310\",192.168.100.101,1.2.20,23/10/67,(1)",
+        "\"($1,950.00)\",nan,\"1,200\",192.168.100.102,1.14.22,02/05/88,(2)",
+    ];
+    db.write("t.csv", rows.join("\n"));
+    assert!(db.load("t.csv").stderr.contains("without their $, and amounts in brackets"));
+    let rest = "SELECT level, count, address, version, born, note FROM t WHERE fee = -1950";
+    assert_eq!(db.sql(rest), "NULL|1200|192.168.100.102|1.14.22|02/05/88|(2)");
+}
+
+#[test]
+fn two_currencies_are_never_one_column_of_numbers() {
+    let db = Database::sqlite();
+    db.sql(TABLE);
+    db.write("t.csv", "id,amount\n1,$1.50\n2,3\n3,4\n4,5\n5,€2.50\n");
+    for size in [1, 1000] {
+        db.load(&format!("t.csv --chunk-size {size}")).fails_with(&["line 6", "another currency"]);
+        db.load(&format!("t.csv --chunk-size {size} --table t{size}")).ok();
+        assert_eq!(db.sql(&format!("SELECT amount FROM t{size} WHERE id = 5")), "€2.50");
+    }
+}
+
+#[test]
+fn a_year_far_ahead_needs_its_format() {
+    let db = Database::sqlite();
+    db.sql(TABLE);
+    db.write("t.csv", "id,day\n1,23/10/68\n");
+    db.load("t.csv").fails_with(&["another century", "--date-format"]);
+    db.load("t.csv --date-format dmy").ok();
+    assert_eq!(db.sql("SELECT day FROM t"), "2068-10-23");
+}
+
 conformance!(
+    amounts_gaps_and_codes_are_told_apart,
     what_one_file_has_shown_settles_a_later_one,
     each_file_is_read_by_its_own_evidence,
     a_key_that_a_record_lacks_takes_the_default_or_stays,

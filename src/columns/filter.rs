@@ -1,7 +1,7 @@
-//! `--where`.
+//! Conditions on rows.
 
+use super::{Clues, Convention, DateReader, NumberReader, Reading, Stretch};
 use crate::{
-    columns::{Clues, Convention, DateReader, NumberReader, Reading, Stretch},
     read::{Cell, Spelling, Table},
     value::{Decimal, Moment, Plain, WrittenDate, WrittenNumber},
 };
@@ -51,9 +51,11 @@ enum Literal {
 /// no condition but `column=`.
 #[derive(Clone, Debug)]
 pub struct Filter {
-    pub(super) column: String,
+    pub(crate) column: String,
     operator: Operator,
     literal: Literal,
+    /// Its operator and its value.
+    pub(crate) test: String,
 }
 
 fn unquoted(text: &str) -> Option<&str> {
@@ -81,8 +83,12 @@ impl FromStr for Filter {
             Some(text) => Literal::Text(text.to_owned()),
             None => Literal::parse(value)?,
         };
-        let filter =
-            Self { column: unquoted(column).unwrap_or(column).to_owned(), operator, literal };
+        let filter = Self {
+            column: unquoted(column).unwrap_or(column).to_owned(),
+            operator,
+            literal,
+            test: format!("{} {value}", operator.0),
+        };
         let looks_mistyped = match &filter.literal {
             Literal::Null => true,
             Literal::Text(_) => {
@@ -127,12 +133,35 @@ impl Literal {
 
 impl Filter {
     /// Whether a value of another kind is an error. With `=` and `!=` it is just not equal.
-    pub(super) fn needs_order(&self) -> bool {
+    pub(crate) fn needs_order(&self) -> bool {
         self.operator != Operator::EQUALS && self.operator != Operator::DIFFERS
     }
 
+    /// Those of `rows` whose value is of another kind, if that is an error.
+    pub(crate) fn incomparable(
+        &self,
+        table: &Table<'_>,
+        reading: (&Spelling, Convention),
+        rows: &[u32],
+    ) -> Vec<u32> {
+        let passing = |operator| {
+            let mut rows = rows.to_vec();
+            Self { operator, ..self.clone() }.apply(
+                table,
+                table.column(&self.column),
+                reading,
+                &mut rows,
+            );
+            rows
+        };
+        let mut others = if self.needs_order() { passing(Operator::DIFFERS) } else { Vec::new() };
+        let comparable = passing(Operator(LESS | EQUAL | GREATER));
+        others.retain(|row| comparable.binary_search(row).is_err());
+        others
+    }
+
     /// Keeps the rows that pass, and gives the clues of the values that it read.
-    pub(super) fn apply(
+    pub(crate) fn apply(
         &self,
         table: &Table<'_>,
         column: Option<usize>,

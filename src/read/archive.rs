@@ -1,0 +1,137 @@
+//! The files in a zip archive. Their names are only ever names: nothing is written under them.
+
+use super::{
+    Origin,
+    folder::{Pattern, is_hidden},
+};
+use anyhow::{Result, bail, ensure};
+use std::{
+    fmt,
+    fs::File,
+    io::{self, Cursor, PipeReader, Read, Seek, SeekFrom},
+    path::Path,
+    sync::Arc,
+    thread::JoinHandle,
+};
+use zip::ZipArchive;
+
+/// One file of a zip archive.
+#[doc(hidden)]
+pub struct Member {
+    archive: Arc<Archive>,
+    index: usize,
+    pub(crate) name: String,
+}
+
+struct Archive {
+    origin: Origin,
+    directory: ZipArchive<Reopened>,
+}
+
+impl fmt::Debug for Member {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Member({:?})", self.name)
+    }
+}
+
+/// Those that are not hidden, in name order.
+pub(super) fn members(origin: &Origin, pattern: Option<&Pattern>) -> Result<Vec<Origin>> {
+    let mut directory = ZipArchive::new(Reopened { origin: origin.clone(), open: None })?;
+    if ["[Content_Types].xml", "META-INF/manifest.xml"]
+        .iter()
+        .any(|it| directory.index_for_name(it).is_some())
+    {
+        bail!("it is a workbook or another office document, which is not read: save it as CSV");
+    }
+    ensure!(
+        !directory.has_overlapping_files()?,
+        "its files share their bytes, so it could expand without end"
+    );
+    let mut names = Vec::new();
+    for index in 0..directory.len() {
+        let name = directory.by_index_raw(index)?.name()?.replace('\\', "/");
+        let is_data = !name.ends_with('/')
+            && !name.split('/').any(|part| {
+                part == "__MACOSX" || (is_hidden(part) && ![".", ".."].contains(&part))
+            });
+        if is_data && pattern.is_none_or(|pattern| pattern.matches(Path::new(&name))) {
+            names.push((name, index));
+        }
+    }
+    names.sort();
+    // A copy has no file open, and there may be thousands of archives.
+    let archive = Arc::new(Archive { origin: origin.clone(), directory: directory.clone() });
+    let member =
+        |(name, index)| Origin::Member(Arc::new(Member { archive: archive.clone(), index, name }));
+    Ok(names.into_iter().map(member).collect())
+}
+
+impl Member {
+    pub(crate) fn archive(&self) -> &Origin {
+        &self.archive.origin
+    }
+
+    /// The library's reader borrows its archive, so a thread holds both.
+    pub(super) fn open(&self) -> io::Result<impl Read + Send + use<>> {
+        let (mut directory, index) = (self.archive.directory.clone(), self.index);
+        let (bytes, mut writer) = io::pipe()?;
+        let unpack = move || io::copy(&mut directory.by_index(index)?, &mut writer);
+        Ok(Unpacking { bytes, thread: Some(std::thread::Builder::new().spawn(unpack)?) })
+    }
+}
+
+struct Unpacking {
+    bytes: PipeReader,
+    thread: Option<JoinHandle<io::Result<u64>>>,
+}
+
+impl Read for Unpacking {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.bytes.read(buffer)?;
+        if let Some(thread) = self.thread.take_if(|_| count == 0 && !buffer.is_empty()) {
+            thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        }
+        Ok(count)
+    }
+}
+
+trait Seekable: Read + Seek + Send + Sync {}
+
+impl<T: Read + Seek + Send + Sync> Seekable for T {}
+
+/// An archive's bytes. Each copy opens them for itself, when it first needs them.
+struct Reopened {
+    origin: Origin,
+    open: Option<Box<dyn Seekable>>,
+}
+
+impl Clone for Reopened {
+    fn clone(&self) -> Self {
+        Self { origin: self.origin.clone(), open: None }
+    }
+}
+
+impl Reopened {
+    fn bytes(&mut self) -> io::Result<&mut Box<dyn Seekable>> {
+        let open: Box<dyn Seekable> = match (self.open.take(), &self.origin) {
+            (Some(open), _) => open,
+            (_, Origin::Path(path)) => Box::new(File::open(path)?),
+            (_, Origin::Spooled(_, copy)) => Box::new(copy.reopen()?),
+            (_, Origin::Memory(_, bytes)) => Box::new(Cursor::new(bytes.clone())),
+            _ => return Err(io::ErrorKind::NotSeekable.into()),
+        };
+        Ok(self.open.insert(open))
+    }
+}
+
+impl Read for Reopened {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.bytes()?.read(buffer)
+    }
+}
+
+impl Seek for Reopened {
+    fn seek(&mut self, position: SeekFrom) -> io::Result<u64> {
+        self.bytes()?.seek(position)
+    }
+}
