@@ -61,7 +61,7 @@ pub trait Database: Send + Sync + 'static {
     fn schema(&self, session: &mut Self::Session, table: &TableName) -> Result<Option<Schema>>;
 
     /// Inserts rows in bulk, inside a transaction, and gives how many the table kept. One that a later
-    /// row has overwritten counts as kept.
+    /// row has overwritten counts as kept. With no rows it needs no transaction, and only checks that it could.
     fn insert(&self, session: &mut Self::Session, insert: Insert<'_>) -> Result<u64>;
 }
 

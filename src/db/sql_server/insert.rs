@@ -26,6 +26,7 @@ pub(super) fn insert(client: &mut Client, insert: &Insert<'_>) -> Result<u64> {
         insert.columns.iter().map(|column| find(&column.name)).collect::<Result<_>>()?;
     let kept = match staging::reason_for(insert, &columns) {
         Some(reason) => staging::insert(client, insert, &columns, &reason),
+        None if insert.rows.is_empty() => Ok(0),
         None => {
             let bulk = Bulk {
                 table: quote_table(table),

@@ -114,6 +114,9 @@ pub(super) fn insert(
             Remedy::FireTriggers.helps(format!("{reason} takes the rows through a temporary table, and from there they cannot pass by the trigger {trigger:?}"))
         );
     }
+    if insert.rows.is_empty() {
+        return Ok(0);
+    }
     let staged: Vec<_> = columns
         .iter()
         .enumerate()

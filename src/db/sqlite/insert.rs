@@ -13,6 +13,9 @@ const VALUES_PER_STATEMENT: usize = 1024;
 
 /// Gives how many rows the table kept.
 pub(super) fn insert(connection: &Connection, insert: &Insert<'_>) -> Result<u64> {
+    if insert.rows.is_empty() {
+        return Ok(0);
+    }
     let respelt = values_as_stored(connection, insert).map_err(classify)?;
     // A row that has only its key changes nothing if that is there, and would look dropped.
     let hides_its_count = insert.may_drop_rows() && insert.key.len() == insert.columns.len();

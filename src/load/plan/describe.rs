@@ -5,7 +5,7 @@ use crate::{
     Table,
     db::{self, blocking},
     load::{Mode, job::Job},
-    mapping::{Feed, Partition},
+    mapping::{Feed, Header, Partition},
     printable,
 };
 use anyhow::Result;
@@ -20,8 +20,8 @@ impl Plan {
     ///
     /// If the database would refuse to create or to empty a table.
     pub async fn describe(&self) -> Result<String> {
-        let job = self.job.clone();
-        blocking(move || rehearse(&job)).await?;
+        let (job, headers) = (self.job.clone(), self.headers.clone());
+        blocking(move || rehearse(&job, &headers)).await?;
         let (tables, rules) = (&self.job.tables, &self.job.rules);
         let mut text = String::new();
         for (headers, file) in &self.headers {
@@ -69,13 +69,24 @@ impl Plan {
 }
 
 /// Tries what a load would do before its first row, and takes it back.
-fn rehearse(Job { tables, tasks, rules, options, .. }: &Job) -> Result<()> {
+fn rehearse(Job { tables, tasks, rules, options, .. }: &Job, headers: &[Header]) -> Result<()> {
     let mut has_created = false;
     for partition in BTreeSet::from_iter(tasks.iter().flat_map(|task| task.partitions.iter())) {
         let found = &tables.found[partition];
         match &found.schema {
             Some(schema) => {
                 tables.pool.with(&tables.address.of(partition).database, |connection| {
+                    for (names, _) in headers {
+                        let columns = Vec::from_iter(
+                            rules.mapping_of(names)?.feeds.iter().map(|it| &rules.columns[it.0]),
+                        );
+                        connection.insert(db::Insert {
+                            schema,
+                            columns: &columns,
+                            key: &rules.key,
+                            rows: &db::Rows::default(),
+                        })?;
+                    }
                     let mut table = db::Table { connection, schema };
                     options
                         .rights(Some(schema))

@@ -53,7 +53,9 @@ fn rows_that_cannot_pass_by_a_trigger_need_leave_to_fire_it() {
         [("xml", ROUTES[0]), ("nvarchar(3000)", ROUTES[0]), ("nvarchar(9)", ROUTES[1])]
     {
         let db = with_a_trigger(of_type);
-        db.load(&format!("t.csv {route}")).fails_with(&["audit", "--fire-triggers"]);
+        for run in [route.to_owned(), format!("{route} --dry-run")] {
+            db.load(&format!("t.csv {run}")).fails_with(&["audit", "--fire-triggers"]);
+        }
         db.has_once_each("t", 0);
         db.load(&format!("t.csv {route} --fire-triggers")).ok();
         db.has_once_each("seen", 2);
