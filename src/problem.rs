@@ -38,6 +38,14 @@ pub enum Remedy {
     Encoding,
     /// Set `escape`.
     Escape,
+    /// Set `no_quotes`.
+    NoQuotes,
+    /// Set `quotes`.
+    Quotes,
+    /// Set `pad_rows`.
+    PadRows,
+    /// Set `has_header`.
+    HasHeader,
     /// Set `delimiter` or `skip`.
     Layout,
     /// Change `header_names`.

@@ -252,7 +252,9 @@ impl Batcher {
                     .unwrap_or_default(),
                 ..Row::default()
             };
+            let is_skipped = matches!(entry.fate, Fate::Skipped);
             match entry.fate {
+                Fate::Skipped => {}
                 Fate::LeftOut => self.open.left_out += u64::from(before.rows >= checked.rows),
                 Fate::Bad(_) if before.rows < rejected_until => {}
                 Fate::Bad(complaint) => {
@@ -279,7 +281,7 @@ impl Batcher {
                 }
             }
             if let Some((_, read)) = &mut self.file {
-                read.add(entry.hash);
+                read.add(entry.hash, is_skipped);
                 read.open_row = open_row.filter(|_| left == 0);
             }
             if may_close && self.is_full() {
@@ -322,8 +324,10 @@ impl Worker for Batcher {
         out: &mut Emitter<Self::Output>,
     ) -> Result<()> {
         let (info, is_last) = (part.file.clone(), part.is_last);
-        if self.file.is_none() {
+        if self.file.is_none() || is_last {
             info.notes.iter().for_each(|note| self.job.report.note(note.of_file(&info.name)));
+        }
+        if self.file.is_none() {
             self.file = Some((info.clone(), Fingerprint::of_header(&info)));
         }
         self.file.iter_mut().for_each(|(_, read)| {

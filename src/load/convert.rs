@@ -1,10 +1,9 @@
 //! What becomes of each row of one chunk.
 
 use crate::{
-    Remedy,
     mapping::{Records, Rules, records_of},
     read::{Complaint, Table},
-    record::{first_values, open_row, rows_of},
+    record::{Counted, first_values, open_row, rows_of},
 };
 use anyhow::Result;
 use std::ops::Range;
@@ -36,6 +35,8 @@ pub(super) enum Fate {
     Good(u32),
     Bad(Box<Complaint>),
     LeftOut,
+    /// It is no row, but a line such as a repeat of the header.
+    Skipped,
 }
 
 pub(super) fn convert(table: &Table<'_>, rules: &Rules, keeps_text: bool) -> Converted {
@@ -55,16 +56,17 @@ fn try_convert(table: &Table<'_>, rules: &Rules, keeps_text: bool) -> Result<Con
     let mut rows = Vec::with_capacity(table.len() + table.ragged().len());
     for (row, span, hash) in rows_of(table) {
         let outcome = match row {
-            Ok(_) => outcomes.next().unwrap_or(Ok(true)),
-            Err(ragged) => Err(Box::new(Complaint {
-                cell: None,
-                problem: Remedy::Layout.helps(table.problem_with(ragged)),
-            })),
+            Counted::Skipped => Ok(false),
+            Counted::Row => outcomes.next().unwrap_or(Ok(true)),
+            Counted::Ragged(ragged) => {
+                Err(Box::new(Complaint { cell: None, problem: table.complaint_about(ragged) }))
+            }
         };
         let fate = match outcome.map(|is_kept| is_kept.then(|| next.next()).flatten()) {
             Ok(Some(record)) => {
                 records.complaints.remove(&record).map_or(Fate::Good(record as u32), Fate::Bad)
             }
+            Ok(None) if matches!(row, Counted::Skipped) => Fate::Skipped,
             Ok(None) => Fate::LeftOut,
             Err(complaint) => Fate::Bad(complaint),
         };

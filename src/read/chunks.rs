@@ -68,7 +68,10 @@ impl Chunks {
                 self.current.insert(OpenFile::new(origin, *opened - 1, options)?)
             }
         };
-        let size = options.chunk_size.unwrap_or(CHUNK_SIZE).clamp(1, LONGEST_RECORD);
+        // Each short row that is padded takes the room of a whole one to index.
+        let padded_width = if file.info.body.pads_rows { file.info.columns.len() } else { 0 };
+        let most = (4 * CHUNK_SIZE).checked_div(padded_width).unwrap_or(LONGEST_RECORD);
+        let size = options.chunk_size.unwrap_or(CHUNK_SIZE).clamp(1, most);
         let mut bytes = self.spares.1.try_recv().unwrap_or_default();
         let is_last = file
             .cut(&mut bytes, size)

@@ -27,6 +27,7 @@ pub struct FileInfo {
     pub(super) syntax: Syntax,
     /// What the first rows say of each column's decimal mark.
     pub(super) first_marks: Vec<Marks>,
+    pub(super) body: csv::Body,
 }
 
 impl FileInfo {
@@ -40,6 +41,7 @@ impl FileInfo {
             notes: Vec::new(),
             syntax,
             first_marks: Vec::new(),
+            body: csv::Body::default(),
         }
     }
 

@@ -29,6 +29,18 @@ pub struct ReadOptions {
     )]
     pub escape: Option<u8>,
 
+    /// Quotes are text like any other, as in many tab-separated files
+    #[cfg_attr(feature = "cli", arg(long))]
+    pub no_quotes: bool,
+
+    /// Quotes enclose fields, even if a tab-separated file can be read without them
+    #[cfg_attr(feature = "cli", arg(long, conflicts_with = "no_quotes"))]
+    pub quotes: bool,
+
+    /// Fill rows that have too few fields with empty ones
+    #[cfg_attr(feature = "cli", arg(long))]
+    pub pad_rows: bool,
+
     /// How many lines come before the table
     #[cfg_attr(feature = "cli", arg(long, value_name = "LINES"))]
     pub skip: Option<u64>,
@@ -36,6 +48,10 @@ pub struct ReadOptions {
     /// The first row is data. Columns are called column1, column2 and so on
     #[cfg_attr(feature = "cli", arg(long))]
     pub no_header: bool,
+
+    /// The first row is the header, even if it looks like data
+    #[cfg_attr(feature = "cli", arg(long, conflicts_with = "no_header"))]
+    pub has_header: bool,
 
     /// Names that replace the header's, or with --no-header supply one
     #[cfg_attr(feature = "cli", arg(long, value_name = "NAME,...", value_delimiter = ','))]

@@ -5,21 +5,22 @@
 //! over. So no result depends on where the cuts fall.
 
 use super::{
-    FileInfo, Files, LONGEST_RECORD, Place, ReadError, Table, TotalsRow,
+    FileInfo, Files, LONGEST_RECORD, Place, ReadError, Table,
     chunks::{Chunk, Chunks, too_long},
+    csv::{self, Edges, Setting, Stray},
     error::Fault,
     layout::valid_prefix,
     table::{Index, count_lines},
 };
-use crate::{Block, Emitter, Output, Problem, Remedy, Scope, Source, Stage, Worker};
+use crate::{Block, Emitter, Output, Problem, Scope, Source, Stage, Worker};
 use anyhow::Result;
-use std::sync::Arc;
+use std::{collections::BTreeMap, mem, sync::Arc};
 
 /// What [`Files::scan`] made of some rows of a file.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Part<T> {
-    /// The file that the rows are from.
+    /// The file that the rows are from. In its last part it has the notes on lines that were skipped.
     pub file: Arc<FileInfo>,
     /// The line on which the table's text starts.
     pub first_line: u64,
@@ -89,8 +90,7 @@ impl<T: Send + 'static, F: Fn(&Table<'_>) -> T + Send + Sync + 'static> Block fo
 
     fn add_to(self, scope: &Scope, name: &str) -> Self::Handle {
         let Self { files, digest, keeps_ragged_rows } = self;
-        let rules =
-            Arc::new(Rules { digest, keeps_ragged_rows, totals_row: files.options.totals_row });
+        let rules = Arc::new(Rules { digest, keeps_ragged_rows });
         let parser = move || Parser { rules: rules.clone(), index: Index::default() };
         let checker = parser.clone();
         let parsers = files.options.parsers();
@@ -101,9 +101,7 @@ impl<T: Send + 'static, F: Fn(&Table<'_>) -> T + Send + Sync + 'static> Block fo
             .blocking()
             .parallelism(parsers)
             .capacity(2 * parsers + 4);
-        let check = Stage::new(move || {
-            Ok(Checker { parser: checker(), leftover: Vec::new(), tried: 0, line: 0 })
-        });
+        let check = Stage::new(move || Ok(Checker::new(checker())));
         scope.group(name, |inside| {
             inside
                 .add("chunks", chunks)
@@ -118,8 +116,10 @@ impl<T: Send + 'static, F: Fn(&Table<'_>) -> T + Send + Sync + 'static> Block fo
 struct Rules<F> {
     digest: F,
     keeps_ragged_rows: bool,
-    totals_row: Option<TotalsRow>,
 }
+
+/// For each reason to skip a line, the first such line and how many there are.
+type Strays = BTreeMap<Stray, (u64, u64)>;
 
 struct Parsed<T> {
     value: T,
@@ -128,6 +128,8 @@ struct Parsed<T> {
     lines: u64,
     /// What ends the reading, and its line in the text.
     fault: Option<(u64, Problem)>,
+    edges: Edges,
+    strays: Strays,
 }
 
 struct Parser<F> {
@@ -136,35 +138,19 @@ struct Parser<F> {
 }
 
 impl<T, F: Fn(&Table<'_>) -> T> Parser<F> {
-    fn parse(&mut self, bytes: &[u8], file: &FileInfo, is_last: bool) -> Parsed<T> {
-        let (text, invalid) = valid_prefix(bytes, is_last);
-        let is_last = is_last && invalid.is_none();
-        let extent = file.syntax.index(text, file.columns.len(), is_last, &mut self.index);
-        let mut fault = extent.fault.or(invalid);
+    fn parse(&mut self, bytes: &[u8], file: &FileInfo, mut setting: Setting) -> Parsed<T> {
+        let (text, invalid) = valid_prefix(bytes, setting.is_last);
+        setting.is_last &= invalid.is_none();
+        let mut extent =
+            file.syntax.index(text, file.columns.len(), setting.is_last, &mut self.index);
+        extent.fault = extent.fault.or(invalid);
+        let edges = csv::settle(text, file, setting, &mut self.index, &mut extent);
 
         let table = Table { text, file, index: &self.index };
-        let mut rows = table.len();
+        let (mut rows, mut fault) = (table.len(), extent.fault);
         if let Some(ragged) = table.ragged().first().filter(|_| !self.rules.keeps_ragged_rows) {
-            (rows, fault) = (
-                ragged.rows_before,
-                Some(Fault::new(
-                    ragged.span.start,
-                    Remedy::Layout.helps(table.problem_with(ragged)),
-                )),
-            );
-        } else if is_last
-            && fault.is_none()
-            && self.rules.totals_row != Some(TotalsRow::Keep)
-            && ends_with_totals(&table)
-        {
-            rows -= 1;
-            let problem = Remedy::TotalsRow
-                .helps("the last row looks like totals, which would be counted twice");
-            fault = self
-                .rules
-                .totals_row
-                .is_none()
-                .then(|| Fault::new(table.span(rows).start, problem));
+            let problem = table.complaint_about(ragged);
+            (rows, fault) = (ragged.rows_before, Some(Fault::new(ragged.span.start, problem)));
         }
         if let Some(row) = (0..rows)
             .take_while(|_| text.len() > LONGEST_RECORD)
@@ -179,23 +165,17 @@ impl<T, F: Fn(&Table<'_>) -> T> Parser<F> {
             .ragged
             .retain(|ragged| self.rules.keeps_ragged_rows && ragged.rows_before <= rows);
 
-        let value = (self.rules.digest)(&Table { text, file, index: &self.index });
-        let fault = fault.map(|fault| (count_lines(&bytes[..fault.offset]), fault.problem));
-        Parsed { value, end: extent.end, lines: extent.lines, fault }
-    }
-}
+        self.index.skipped.retain(|line| line.rows_before <= rows);
 
-fn ends_with_totals(table: &Table<'_>) -> bool {
-    let Some(last) = table.len().checked_sub(1).filter(|_| !table.is_json()) else { return false };
-    let mut cells = (0..table.columns().len())
-        .map(|column| table.cell(last, column).trimmed())
-        .filter(|cell| !cell.is_empty());
-    let is_label = |cell: &str| {
-        ["total", "totals", "grand total", "sum"]
-            .contains(&cell.trim_end_matches(':').to_lowercase().as_str())
-    };
-    cells.next().is_some_and(|label| is_label(&label))
-        && cells.all(|cell| crate::value::WrittenNumber::parse(&cell).is_some())
+        let (table, mut strays) = (Table { text, file, index: &self.index }, Strays::new());
+        for line in table.skipped() {
+            strays.entry(line.stray).or_insert_with(|| (table.lines().at(line.span.start), 0)).1 +=
+                1;
+        }
+        let value = (self.rules.digest)(&table);
+        let fault = fault.map(|fault| (count_lines(&bytes[..fault.offset]), fault.problem));
+        Parsed { value, end: extent.end, lines: extent.lines, fault, edges, strays }
+    }
 }
 
 impl<T: Send + 'static, F: Fn(&Table<'_>) -> T + Send + Sync + 'static> Worker for Parser<F> {
@@ -203,19 +183,40 @@ impl<T: Send + 'static, F: Fn(&Table<'_>) -> T + Send + Sync + 'static> Worker f
     type Output = (Chunk, Parsed<T>);
 
     async fn handle(&mut self, chunk: Chunk, out: &mut Emitter<Self::Output>) -> Result<()> {
-        let parsed = self.parse(&chunk.bytes, &chunk.file, chunk.is_last);
+        let guess = Setting { follows_blank_line: false, is_last: chunk.is_last };
+        let parsed = self.parse(&chunk.bytes, &chunk.file, guess);
         Ok(out.emit_now((chunk, parsed)))
     }
 }
 
 struct Checker<F> {
     parser: Parser<F>,
-    /// The start of a record that the chunks so far have not finished.
+    /// The start of a record that the chunks so far have not finished, and any lines before it that
+    /// may be below the table.
     leftover: Vec<u8>,
     /// How long the leftover was when it was last parsed.
     tried: usize,
     /// The line of the leftover, or of the next chunk.
     line: u64,
+    /// Whether a blank line comes before that one.
+    follows_blank_line: bool,
+    /// Of the file so far.
+    strays: Strays,
+}
+
+impl<F> Checker<F> {
+    fn new(parser: Parser<F>) -> Self {
+        let (leftover, strays) = Default::default();
+        Self { parser, leftover, tried: 0, line: 0, follows_blank_line: false, strays }
+    }
+
+    /// The file, with notes on the lines that were skipped.
+    fn with_notes(&mut self, mut file: Arc<FileInfo>) -> Arc<FileInfo> {
+        for (stray, (line, count)) in mem::take(&mut self.strays) {
+            Arc::make_mut(&mut file).notes.push(stray.note(line, count));
+        }
+        file
+    }
 }
 
 impl<T: Send + 'static, F: Fn(&Table<'_>) -> T + Send + Sync + 'static> Worker for Checker<F> {
@@ -228,7 +229,11 @@ impl<T: Send + 'static, F: Fn(&Table<'_>) -> T + Send + Sync + 'static> Worker f
         out: &mut Emitter<Part<T>>,
     ) -> Result<()> {
         self.line = chunk.first_line.unwrap_or(self.line);
-        if self.leftover.is_empty() {
+        let setting =
+            Setting { follows_blank_line: self.follows_blank_line, is_last: chunk.is_last };
+        if self.leftover.is_empty()
+            && !(setting.follows_blank_line && parsed.edges.minds_blank_line)
+        {
             self.leftover.extend_from_slice(&chunk.bytes[parsed.end..]);
         } else {
             self.leftover.extend_from_slice(&chunk.bytes);
@@ -238,17 +243,21 @@ impl<T: Send + 'static, F: Fn(&Table<'_>) -> T + Send + Sync + 'static> Worker f
             {
                 return Ok(());
             }
-            parsed = self.parser.parse(&self.leftover, &chunk.file, chunk.is_last);
+            parsed = self.parser.parse(&self.leftover, &chunk.file, setting);
             self.leftover.drain(..parsed.end);
         }
         self.tried = self.leftover.len();
+        self.follows_blank_line = parsed.edges.ends_with_blank_line && !chunk.is_last;
+        for (stray, (line, count)) in parsed.strays {
+            self.strays.entry(stray).or_insert((self.line + line, 0)).1 += count;
+        }
         let fault = parsed.fault.or_else(|| {
             (self.tried > LONGEST_RECORD + 1).then(|| (parsed.lines, too_long().into()))
         });
 
         let is_last = chunk.is_last && fault.is_none();
-        let part =
-            Part { file: chunk.file.clone(), first_line: self.line, is_last, value: parsed.value };
+        let file = if is_last { self.with_notes(chunk.file.clone()) } else { chunk.file.clone() };
+        let part = Part { file, first_line: self.line, is_last, value: parsed.value };
         let error = fault.map(|(line, problem)| ReadError::of_line(part.place(line), problem));
         self.line += parsed.lines;
         out.emit_now(part);

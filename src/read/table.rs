@@ -1,11 +1,12 @@
-use super::{FileInfo, layout::Syntax};
-use crate::value::Plain;
+use super::{FileInfo, csv::Stray, layout::Syntax};
+use crate::{Problem, Remedy, value::Plain};
 use std::{borrow::Cow, ops::Range};
 
 /// Where the rows and cells of a text are. One is reused for many chunks.
 #[derive(Default)]
 pub(super) struct Index {
     /// CSV: for each field the offset of the byte before it, and then of the byte after the last.
+    /// A padded row repeats the offset of its end.
     pub separators: Vec<u32>,
     /// JSON: each object's members.
     pub members: Vec<Member>,
@@ -16,6 +17,9 @@ pub(super) struct Index {
     /// For each row, the index of its first separator or member.
     pub rows: Vec<u32>,
     pub ragged: Vec<Ragged>,
+    pub skipped: Vec<Skipped>,
+    /// CSV: whether some row may be a line to skip.
+    pub may_have_strays: bool,
 }
 
 impl Index {
@@ -42,6 +46,15 @@ pub struct Ragged {
     pub span: Range<usize>,
     /// How many fields it has.
     pub fields: usize,
+    /// The index of its first separator.
+    pub(super) first: u32,
+}
+
+/// A line of a CSV file that is not a row, such as a repeat of the header.
+pub(crate) struct Skipped {
+    pub rows_before: usize,
+    pub span: Range<usize>,
+    pub(super) stray: Stray,
 }
 
 /// The rows of one chunk of a file. Nothing in a cell is parsed until it is asked for.
@@ -96,6 +109,17 @@ impl<'a> Table<'a> {
         &self.index.ragged
     }
 
+    pub(crate) fn skipped(&self) -> &'a [Skipped] {
+        &self.index.skipped
+    }
+
+    /// What is wrong with a ragged row, and the options that may help.
+    pub(crate) fn complaint_about(&self, row: &Ragged) -> Problem {
+        let padding = (row.fields < self.columns().len()).then_some(Remedy::PadRows);
+        let remedies = padding.into_iter().chain([Remedy::Layout]).collect();
+        Problem { text: self.problem_with(row), remedies }
+    }
+
     /// What is wrong with a ragged row, in words.
     pub fn problem_with(&self, row: &Ragged) -> String {
         let (fields, width) = (row.fields, self.columns().len());
@@ -119,7 +143,7 @@ impl<'a> Table<'a> {
             self.member(row, column)
         } else {
             let bounds = &self.index.separators[self.index.rows[row] as usize + column..][..2];
-            (bounds[0].wrapping_add(1), bounds[1])
+            (bounds[0].wrapping_add(1).min(bounds[1]), bounds[1])
         };
         Cell {
             text: self.text,
@@ -142,15 +166,18 @@ impl<'a> Table<'a> {
         let text = self.text.as_bytes();
         let (firsts, separators) =
             (&self.index.rows[..], self.index.separators.get(column..).unwrap_or_default());
-        let is_json = self.is_json();
+        let (is_json, has_quotes) = (self.is_json(), has_quotes(&self.file.syntax));
         for (index, (&row, slot)) in rows.iter().zip(into).enumerate() {
             let (start, end) = if is_json {
                 self.member(row as usize, column)
             } else {
                 let first = firsts[row as usize] as usize;
                 let end = separators[first + 1];
-                (separators[first].wrapping_add(1), end)
+                (separators[first].wrapping_add(1).min(end), end)
             };
+            if !has_quotes && text.get(start as usize) == Some(&b'"') {
+                return index;
+            }
             let Some(value) = read(text, start as usize, end as usize) else { return index };
             *slot = value;
         }
@@ -202,6 +229,12 @@ impl<'a> Table<'a> {
     pub fn lines(&self) -> Lines<'a> {
         Lines { text: self.text.as_bytes(), offset: 0, line: 0 }
     }
+}
+
+/// Whether `"5"` is a number in quotes, and not text that has them.
+#[inline(always)]
+fn has_quotes(syntax: &Syntax) -> bool {
+    !matches!(syntax, Syntax::Csv(dialect) if !dialect.has_quotes)
 }
 
 /// Turns offsets in a chunk into lines, counted from 0. It is quick if they come in order.
@@ -294,5 +327,6 @@ impl<'a> Cell<'a> {
     #[inline(always)]
     pub(crate) fn plain_number(&self) -> Option<Plain> {
         Plain::read(self.text.as_bytes(), self.start, self.end)
+            .filter(|_| has_quotes(self.syntax) || !self.raw().starts_with(b"\""))
     }
 }

@@ -51,9 +51,13 @@ impl Fingerprint {
     }
 
     #[inline]
-    pub fn add(&mut self, row_hash: u64) {
-        self.ends = [if self.prefix.rows == 0 { row_hash } else { self.ends[0] }, row_hash];
+    pub fn add(&mut self, row_hash: u64, is_skipped: bool) {
         self.prefix = self.prefix.and(row_hash);
+        // Two exports that end in the same notice do not overlap.
+        if is_skipped {
+            return;
+        }
+        self.ends = [if self.smallest.is_empty() { row_hash } else { self.ends[0] }, row_hash];
         if self.smallest.get(SMALLEST_KEPT - 1).is_none_or(|&largest| row_hash < largest)
             && let Err(place) = self.smallest.binary_search(&row_hash)
         {
@@ -63,19 +67,30 @@ impl Fingerprint {
     }
 }
 
-/// Every row of a table in the file's order, each with its bytes and their hash. A row is its index,
-/// or ragged.
+/// What a mark counts as a row. Lines that are skipped are among them, as they were before any were
+/// skipped, so that a file's mark does not depend on which version read it.
+pub(crate) enum Counted<'a> {
+    Row,
+    Ragged(&'a Ragged),
+    Skipped,
+}
+
+/// Every row of a table in the file's order, each with its bytes and their hash.
 pub(crate) fn rows_of<'a>(
     table: &'a Table<'a>,
-) -> impl Iterator<Item = (Result<usize, &'a Ragged>, Range<usize>, u64)> {
-    let (mut next, mut ragged) = (0, table.ragged().iter().peekable());
+) -> impl Iterator<Item = (Counted<'a>, Range<usize>, u64)> {
+    let ragged = table.ragged().iter().map(|it| (it.rows_before, Counted::Ragged(it), &it.span));
+    let skipped = table.skipped().iter().map(|it| (it.rows_before, Counted::Skipped, &it.span));
+    let mut others = Vec::from_iter(ragged.chain(skipped));
+    others.sort_by_key(|(.., span)| span.start);
+    let (mut next, mut others) = (0, others.into_iter().peekable());
     std::iter::from_fn(move || {
-        let (row, span) = match ragged.next_if(|ragged| ragged.rows_before <= next) {
-            Some(ragged) => (Err(ragged), ragged.span.clone()),
+        let (row, span) = match others.next_if(|(rows_before, ..)| *rows_before <= next) {
+            Some((_, other, span)) => (other, span.clone()),
             None if next == table.len() => return None,
             None => {
                 next += 1;
-                (Ok(next - 1), table.span(next - 1))
+                (Counted::Row, table.span(next - 1))
             }
         };
         Some((row, span.clone(), xxhash_rust::xxh3::xxh3_64(&table.text().as_bytes()[span])))

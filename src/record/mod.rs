@@ -15,7 +15,7 @@ mod format_1;
 #[cfg(feature = "sync")]
 pub(crate) use accounts::{Run, Scope, Tried};
 pub(crate) use files::{
-    Fingerprint, LoadedFile, Prefix, Stamp, Tally, first_values, open_row, rows_of,
+    Counted, Fingerprint, LoadedFile, Prefix, Stamp, Tally, first_values, open_row, rows_of,
 };
 
 use crate::{

@@ -51,7 +51,7 @@ fn rows_and_lines_agree_at_every_chunk_size() {
         let text = if random.bool() { text.trim_end_matches(['\n', '\r']) } else { &text };
 
         let mut options = ReadOptions::default();
-        options.delimiter = Some(delimiter as u8);
+        (options.delimiter, options.quotes) = (Some(delimiter as u8), true);
         let (rows, error) = read_every_way(
             "t.csv",
             text.as_bytes(),

@@ -1,5 +1,7 @@
 //! The blocks that read and write files.
 
+mod around;
+mod describe;
 mod differential;
 mod json;
 mod mutations;

@@ -1,14 +1,20 @@
 //! Damaged files never panic, and never depend on the chunk size. `fuzz/` searches further.
 
 use crate::support::read_every_way;
-use millpond::read::ReadOptions;
+use millpond::read::{ReadOptions, TotalsRow};
 
-const SAMPLES: [(&str, &str); 4] = [
+const SAMPLES: [(&str, &str); 7] = [
     (
         "t.csv",
         "id,name,note\r\n1,\"a, \"\"b\"\"\",x\r\n2,6\" nail,\"two\nlines\"\r\n\r\n3,é,\r\n4,\"\\\"\",y\r\n",
     ),
     ("t.csv", "Title\n\na; b\n1,5; \"x\"\n2; y\nTotal; 3\n"),
+    (
+        "t.csv",
+        "# a, b\nn,x,y\n---,-,-\n1,a,2\nN,x,y\n\n2,b,3\nAll total,,5\n\nSource: us\n\n(2 rows)\n",
+    ),
+    ("t.csv", "n,x\r1,a\r\r\nKey:,b\r\r\n2,c\n\n# end,\nSum,3\n\nAs of: now,\n"),
+    ("t.csv", "n\tx\n1\t\"a\n2\tb\"\n\n3\t\"c\nd\"\n"),
     (
         "t.jsonl",
         "{\"a\":1,\"b\":\"x\\n\"}\r\n{\"a\":-2.5e3,\"c\":[{\"a\":1},{\"a\":2.5}]}\n{}{\"b\":null,\"é\":true}\n",
@@ -22,7 +28,7 @@ const SAMPLES: [(&str, &str); 4] = [
 #[test]
 fn damaged_files_give_the_same_rows_and_error_in_any_chunks() {
     let mut errors = 0;
-    for seed in 0..1200 {
+    for seed in 0..2100 {
         let mut random = fastrand::Rng::with_seed(seed);
         let (name, sample) = SAMPLES[seed as usize % SAMPLES.len()];
         let mut bytes = sample.as_bytes().to_vec();
@@ -39,9 +45,11 @@ fn damaged_files_give_the_same_rows_and_error_in_any_chunks() {
         }
         let mut options = ReadOptions::default();
         options.escape = (seed % 5 == 0).then_some(b'\\');
+        (options.pad_rows, options.no_quotes) = (seed % 3 == 0, seed % 11 == 0);
+        options.totals_row = (seed % 2 == 0).then_some(TotalsRow::Skip);
         errors += usize::from(
             read_every_way(name, &bytes, &options, &[1, random.usize(2..40)]).1.is_some(),
         );
     }
-    assert!((300..1100).contains(&errors), "{errors}");
+    assert!((500..1900).contains(&errors), "{errors}");
 }

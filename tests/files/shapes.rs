@@ -1,27 +1,11 @@
 //! CSV files as people save them.
 
-use crate::support::{drain, files, read, read_every_way};
-use millpond::read::{Files, LONGEST_RECORD, MOST_COLUMNS, ReadOptions, TotalsRow};
+use crate::{
+    describe::{by_default, describe},
+    support::{drain, files, read},
+};
+use millpond::read::{Files, LONGEST_RECORD, MOST_COLUMNS, ReadOptions};
 use std::io::Write;
-
-/// The rows as `name=value` pairs, or the error.
-fn describe(bytes: impl AsRef<[u8]>, set: impl FnOnce(&mut ReadOptions)) -> String {
-    let mut options = ReadOptions::default();
-    set(&mut options);
-    let (rows, error) = read_every_way("t.csv", bytes.as_ref(), &options, &[1, 9]);
-    let pair = |(name, value): &(String, Option<String>)| {
-        format!("{name}={}", value.as_deref().unwrap_or("∅"))
-    };
-    let rows: Vec<_> = rows
-        .iter()
-        .map(|(_, cells)| cells.iter().map(pair).collect::<Vec<_>>().join(" "))
-        .collect();
-    error.unwrap_or(rows.join(" / "))
-}
-
-fn by_default(bytes: impl AsRef<[u8]>) -> String {
-    describe(bytes, |_| ())
-}
 
 #[test]
 fn many_ways_to_save_one_table() {
@@ -127,17 +111,62 @@ fn headers_are_made_distinct_or_given() {
 }
 
 #[test]
-fn a_totals_row_is_not_counted_silently() {
-    let table = "part,kg\nbolt,2\nnut,3\nTotal,5\n\n";
-    assert!(by_default(table).contains("line 4") && by_default(table).contains("; TotalsRow"));
-    assert_eq!(
-        describe(table, |options| options.totals_row = Some(TotalsRow::Skip)),
-        "part=bolt kg=2 / part=nut kg=3"
-    );
-    assert!(
-        describe(table, |options| options.totals_row = Some(TotalsRow::Keep))
-            .ends_with("part=Total kg=5")
-    );
+fn a_first_row_like_those_below_asks_whether_it_is_a_header() {
+    for text in [
+        "2025-03-01,flour,4\n2025-03-02,salt,1\n",
+        "flour;-3,20;\nsalt;14;x\n",
+        "flour,$3.20\nsalt,$1.00\n",
+        "2025-03-01,flour,3.20\n",
+    ] {
+        assert!(by_default(text).ends_with("; NoHeader; HasHeader"), "{text}");
+    }
+    let text = "0.5,1.5\n2.5,3.5\n";
+    assert_eq!(describe(text, |options| options.has_header = true), "0.5=2.5 1.5=3.5");
+    assert!(describe(text, |options| options.no_header = true).starts_with("column1=0.5"));
+    let names = vec!["x".to_owned(), "y".to_owned()];
+    assert!(describe(text, |options| options.header_names = names).contains("; NoHeader"));
+}
+
+#[test]
+fn years_and_dates_over_other_kinds_are_a_header() {
+    assert_eq!(by_default("mill,2019,2020\nupper,1.5,2\n"), "mill=upper 2019=1.5 2020=2");
+    assert_eq!(by_default("mill,2020-01-31\nupper,1.5\n"), "mill=upper 2020-01-31=1.5");
+    assert_eq!(by_default("day,0.5\n2020-01-31,1.5\n"), "day=2020-01-31 0.5=1.5");
+}
+
+#[test]
+fn a_tab_separated_file_that_reads_without_quotes_asks() {
+    let unquoted = |text| describe(text, |options| options.no_quotes = true);
+    for text in ["a\tb\n1\t\"x\" y\n", "a\tb\n1\t\"x\n", "a\tb\tc\n1\t\"x\t2\n3\t4\ty\"\n"] {
+        let error = by_default(text);
+        assert!(error.contains("line 2") && error.contains("; NoQuotes"), "{error}");
+    }
+    let joined = "a\tb\n1\t\"x\n2\ty\"";
+    assert!(by_default(joined).ends_with("; NoQuotes; Quotes"));
+    assert_eq!(unquoted(joined), "a=1 b=\"x / a=2 b=y\"");
+    assert_eq!(describe(joined, |options| options.quotes = true), "a=1 b=x\n2\ty");
+    assert_eq!(unquoted("a\tb\n\"\"\t\"\"\n"), "a=\"\" b=\"\"");
+    assert_eq!(by_default("a\tb\n1\t\"x\ny\"\n"), "a=1 b=x\ny");
+}
+
+#[test]
+fn short_rows_are_padded_on_request() {
+    let padded = |text| describe(text, |options| options.pad_rows = true);
+    assert!(by_default("a,b,c\n1,2,3\n4,é\n").contains("; PadRows"));
+    assert_eq!(padded("a,b,c\n1\r\n2,3,4\n5,é"), "a=1 b=∅ c=∅ / a=2 b=3 c=4 / a=5 b=é c=∅");
+    assert_eq!(padded("a,b,c\n1,2\n3,4,5\n\n(2 rows)\n"), "a=1 b=2 c=∅ / a=3 b=4 c=5");
+    assert!(padded("a,b\n1\n2,3,4\n").contains("line 3: the row has 3 fields"));
+}
+
+#[test]
+fn a_line_of_endless_fields_is_refused() {
+    for (commas, end) in [(100_000, "\n"), (150_000, "\"x\"y"), (3 << 20, "")] {
+        let text = format!("a,b\n1,2\n3{}{end}", ",".repeat(commas));
+        assert!(
+            by_default(text).contains("line 3: the record that starts here has more than 100000")
+        );
+    }
+    assert_eq!(by_default(format!("a,b\n1,2{}\r\n", ",".repeat(99_998))), "a=1 b=2");
 }
 
 #[test]

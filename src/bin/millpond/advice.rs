@@ -25,6 +25,10 @@ pub fn wording(remedy: Remedy) -> &'static str {
             "pass its encoding, such as --encoding windows-1252 or --encoding utf-16le"
         }
         Remedy::Escape => "if quotes are written \\\", pass --escape",
+        Remedy::NoQuotes => "if quotes are just text, pass --no-quotes",
+        Remedy::Quotes => "if they enclose fields, pass --quotes",
+        Remedy::PadRows => "--pad-rows fills short rows",
+        Remedy::HasHeader => "if it is the header, pass --has-header",
         Remedy::Layout => "if the start of the file was misread, set --delimiter or --skip",
         Remedy::HeaderNames => "see --header-names",
         Remedy::TotalsRow => "pass --totals-row skip, or --totals-row keep if it is data",

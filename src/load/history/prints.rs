@@ -4,7 +4,7 @@ use super::known::Known;
 use crate::{
     mapping::pass,
     read::{Files, Table, base_name},
-    record::{Fingerprint, Prefix, first_values, open_row, rows_of},
+    record::{Counted, Fingerprint, Prefix, first_values, open_row, rows_of},
 };
 use anyhow::Result;
 use foldhash::{HashMap, HashSet};
@@ -73,8 +73,11 @@ impl<'a> Lookout<'a> {
     ) -> Result<()> {
         let (known, needs_text) = (self.known, !self.cuts.is_empty() || !self.old_ends.is_empty());
         let digest = move |table: &Table<'_>| {
-            let rows = Vec::from_iter(rows_of(table).map(|(_, span, hash)| (span, hash)));
-            let open_row = open_row(table, rows.last().map(|(span, _)| span.clone()));
+            let rows = Vec::from_iter(
+                rows_of(table)
+                    .map(|(row, span, hash)| (span, hash, matches!(row, Counted::Skipped))),
+            );
+            let open_row = open_row(table, rows.last().map(|(span, ..)| span.clone()));
             let first_row =
                 (0..table.len().min(needs_text.into())).flat_map(|row| table.cells(row));
             let first_cells = Vec::from_iter(
@@ -115,11 +118,11 @@ impl<'a> Lookout<'a> {
                 overlaps.extend(values.iter().filter_map(|hash| samples.remove(hash)).flatten());
                 read.first_values = values.last().copied();
             }
-            for (span, hash) in rows {
+            for (span, hash, is_skipped) in rows {
                 if needs_text {
                     self.find_cuts(read.prefix, &text[span], base_name(path), &mut cut_marks);
                 }
-                read.add(hash);
+                read.add(hash, is_skipped);
                 marks.extend(Some(read.prefix).filter(|prefix| self.marks.contains(&prefix.hash)));
                 overlaps.extend(samples.remove(&hash).into_iter().flatten());
             }

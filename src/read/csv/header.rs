@@ -1,6 +1,13 @@
-//! Finds a CSV file's delimiter and header, from its first lines.
+//! Finds where a CSV file's table starts, and its header.
 
-use super::{Dialect, rows::Fields};
+use super::{
+    above::{MOST_TITLE_ROWS, comments, hashed_lines},
+    body::{Body, has_only_strays},
+    kinds::Kind,
+    sample::{Line, SAMPLE_ROWS, best_sample},
+    strays::Openings,
+    totals::Sums,
+};
 use crate::{
     Problem, Remedy,
     read::{
@@ -10,137 +17,9 @@ use crate::{
         name_key,
         table::count_lines,
     },
-    value::{Marks, WrittenDate, WrittenNumber},
+    value::{Marks, WrittenNumber},
 };
-use std::{
-    borrow::Cow,
-    collections::{BTreeMap, HashSet},
-    ops::Range,
-};
-
-/// In order of preference: the later ones are more often part of a value.
-const DELIMITERS: [u8; 4] = *b"\t|;,";
-const SAMPLE_ROWS: usize = 50;
-const MOST_TITLE_ROWS: usize = 20;
-
-/// A line that is not blank.
-struct Line<'a> {
-    span: Range<usize>,
-    /// Where the next line starts.
-    next: usize,
-    cells: Vec<Cow<'a, str>>,
-    follows_blank_line: bool,
-    is_padded: bool,
-}
-
-impl Line<'_> {
-    /// The width without blank cells at the end.
-    fn used(&self) -> usize {
-        self.cells.iter().rposition(|cell| !cell.trim().is_empty()).map_or(0, |last| last + 1)
-    }
-
-    fn filled(&self) -> usize {
-        self.cells.iter().filter(|cell| !cell.trim().is_empty()).count()
-    }
-
-    fn has_numbers_or_dates(&self) -> bool {
-        let is_data = |cell: &str| {
-            WrittenNumber::parse(cell).is_some() || WrittenDate::parse(cell, None).is_some()
-        };
-        self.cells.iter().any(|cell| is_data(cell.trim()))
-    }
-}
-
-/// The first lines, as one dialect reads them.
-struct Sample<'a> {
-    dialect: Dialect,
-    lines: Vec<Line<'a>>,
-    fault: Option<Fault>,
-    /// How many of the lines are a title.
-    titles: usize,
-}
-
-impl<'a> Sample<'a> {
-    fn read(text: &'a str, dialect: Dialect, is_whole: bool, finds_titles: bool) -> Self {
-        let mut separators = Vec::new();
-        let fields = Fields::of(text.as_bytes(), &dialect, is_whole, &mut separators);
-        let mut lines = Vec::<Line<'a>>::new();
-        for line in fields
-            .lines()
-            .filter(|line| !line.clone().all(|field| fields.is_blank(field)))
-            .take(SAMPLE_ROWS)
-        {
-            let span = fields.span(line.clone());
-            let raw = |field| &text[fields.span(field..field + 1)];
-            lines.push(Line {
-                next: span.end
-                    + if text[span.end..].starts_with("\r\n") {
-                        2
-                    } else {
-                        usize::from(span.end < text.len())
-                    },
-                cells: line
-                    .clone()
-                    .take(MOST_COLUMNS + 1)
-                    .map(|field| dialect.unquote(raw(field)).unwrap_or_default())
-                    .collect(),
-                follows_blank_line: lines.last().is_some_and(|last| last.next < span.start),
-                is_padded: line.len() > 1
-                    && line
-                        .skip(1)
-                        .all(|field| raw(field).starts_with(' ') || raw(field).is_empty()),
-                span,
-            });
-        }
-        let titles = if finds_titles { count_titles(&lines) } else { 0 };
-        Self { dialect, lines, fault: fields.extent.fault, titles }
-    }
-
-    /// Higher is more like a table: a header of several columns, and rows that fit it.
-    fn rank(&self) -> (bool, usize, std::cmp::Reverse<usize>) {
-        let Some((header, rows)) = self.lines[self.titles..].split_first() else {
-            return Default::default();
-        };
-        let width = header.cells.len();
-        let fitting =
-            rows.iter().filter(|row| row.cells.len() >= width && row.used() <= width).count();
-        let percent = (100 * (fitting + 1)) / (rows.len() + 1 + usize::from(self.fault.is_some()));
-        (width > 1 && percent >= 50, percent / 10, std::cmp::Reverse(self.titles))
-    }
-}
-
-/// How many of the first lines are plainly narrower than the table below them.
-fn count_titles(lines: &[Line<'_>]) -> usize {
-    let mut widths = BTreeMap::<usize, usize>::new();
-    lines.iter().for_each(|line| *widths.entry(line.cells.len()).or_default() += 1);
-    let Some((&usual, _)) = widths.iter().max_by_key(|(_, count)| **count) else { return 0 };
-    let width =
-        lines.iter().filter(|line| line.cells.len() == usual).map(Line::used).max().unwrap_or(0);
-
-    let is_narrow = |line: &Line<'_>| {
-        line.filled() < width && (line.cells.len() < width || line.filled() <= 2.max(width / 3))
-    };
-    let titles = lines.iter().take(MOST_TITLE_ROWS).take_while(|line| is_narrow(line)).count();
-    let Some(header) = lines.get(titles).filter(|_| titles > 0) else { return 0 };
-    let looks_like_a_header = !header.has_numbers_or_dates();
-    let is_plain = |title: &Line<'_>| match title.cells.len() < width {
-        true => {
-            title.filled() * 2 < width
-                || (title.filled() * 2 == width
-                    && looks_like_a_header
-                    && lines[titles..].iter().any(Line::has_numbers_or_dates))
-        }
-        // It may be a header with blank names.
-        false => title.filled() * 2 < width && looks_like_a_header && header.filled() == width,
-    };
-    if header.follows_blank_line && (looks_like_a_header || width > 2)
-        || lines[..titles].iter().all(is_plain)
-    {
-        titles
-    } else {
-        0
-    }
-}
+use std::{borrow::Cow, collections::HashSet};
 
 pub(in crate::read) fn sniff(
     head: &[u8],
@@ -159,93 +38,119 @@ pub(in crate::read) fn sniff(
         delimiter = delimiter.or(Some(named).filter(|named| !b"\"\r\n".contains(named)));
         start += after_lines(&head[start..], 1).unwrap_or(head.len() - start);
     }
-    let shifted = |fault: Fault| Fault { offset: start + fault.offset, ..fault };
     let (text, invalid) = valid_prefix(&head[start..], is_whole);
+    let is_all_valid = is_whole && invalid.is_none();
+    let sample_of = |from: usize| {
+        let text = &text[from..];
+        // Most files show their shape in their first lines, and there may be very many files.
+        after_lines(text.as_bytes(), 2 * SAMPLE_ROWS as u64)
+            .map(|end| best_sample(&text[..end], delimiter, false, options))
+            .filter(|sample| sample.lines.len() > MOST_TITLE_ROWS)
+            .unwrap_or_else(|| best_sample(text, delimiter, is_all_valid, options))
+    };
+    let hashed = if options.skip.is_none() { hashed_lines(text) } else { 0 };
+    let mut sample = sample_of(hashed);
+    let comments = comments(&text[..hashed], &sample, !options.no_header);
+    if comments < hashed {
+        sample = sample_of(comments);
+    }
+    let invalid = invalid.map(|fault| Fault { offset: start + fault.offset, ..fault });
+    let (text, start) = (&text[comments..], start + comments);
+    let shifted = |fault: Fault| Fault { offset: start + fault.offset, ..fault };
 
-    // Most files show their shape in their first lines, and there may be very many files.
-    let few_lines = after_lines(text.as_bytes(), 2 * SAMPLE_ROWS as u64)
-        .map(|end| best_sample(&text[..end], delimiter, false, options));
-    let sample = few_lines
-        .filter(|sample| sample.lines.len() > MOST_TITLE_ROWS)
-        .unwrap_or_else(|| best_sample(text, delimiter, is_whole && invalid.is_none(), options));
     let Some(header) = sample.lines.get(sample.titles) else {
-        return match sample.fault.or(invalid) {
-            Some(fault) => Err(shifted(fault)),
+        return match sample.fault.map(shifted).or(invalid) {
+            Some(fault) => Err(fault),
             None if is_whole => {
                 Ok(Sniffed::Found(Box::new(FileInfo::new(Syntax::Csv(sample.dialect))), head.len()))
             }
             None => Ok(Sniffed::NeedsMore),
         };
     };
-
-    let mut file = FileInfo::new(Syntax::Csv(sample.dialect));
+    let at_header = |problem| shifted(Fault::new(header.span.start, problem));
     let rows = &sample.lines[sample.titles + usize::from(!options.no_header)..];
     // A delimiter at the end of every line makes no column.
     let last_is_unused =
         std::iter::once(header).chain(rows).all(|line| line.used() < header.cells.len());
     let width = header.cells.len() - usize::from(last_is_unused && !options.no_header);
-    file.columns = column_names(&header.cells[..width], options, &mut file.notes)
-        .map_err(|problem| shifted(Fault::new(header.span.start, problem)))?
-        .into();
+
+    let mut dialect = sample.dialect;
+    let mut file = FileInfo::new(Syntax::Csv(dialect));
+    file.columns =
+        column_names(&header.cells[..width], options, &mut file.notes).map_err(at_header)?.into();
     let marks_of = |column: usize| {
         rows.iter().filter_map(move |row| WrittenNumber::parse(row.cells.get(column)?.trim()))
     };
     file.first_marks = (0..width)
         .map(|column| marks_of(column).fold(Marks::NONE, |marks, number| marks | number.marks))
         .collect();
-    let is_number = |name: &String| WrittenNumber::parse(name).is_some();
-    if !options.no_header && options.header_names.is_empty() && file.columns.iter().all(is_number) {
-        let doubt = "the first row is all numbers, and was taken for the header";
-        file.notes.push(Remedy::NoHeader.helps(doubt));
+    let is_skipping = sample.titles > 0 || comments > 0;
+    if !options.no_header && !options.has_header {
+        let doubt = doubt_about(header, rows).map_err(|mut problem| {
+            problem.remedies.extend(is_skipping.then_some(Remedy::Layout));
+            at_header(problem)
+        })?;
+        file.notes.extend(doubt.filter(|_| options.header_names.is_empty()));
     }
-    if sample.titles > 0 {
+    if is_skipping {
         let line = count_lines(&head[..start + header.span.start]) + 1;
-        file.notes.push(Remedy::SkipNothing.helps(format!(
-            "the table starts at line {line}, and what is above it was skipped as a title"
-        )));
+        file.notes.push(
+            Remedy::SkipNothing.helps(format!(
+                "the table starts at line {line}, and what is above it was skipped"
+            )),
+        );
     }
     file.header = (!options.no_header).then(|| text[header.span.clone()].to_owned());
-    Ok(Sniffed::Found(
-        Box::new(file),
-        start + if options.no_header { header.span.start } else { header.next },
-    ))
+
+    // A lone name, or a header of numbers, could well be a row's values too.
+    let is_unmistakable = !options.no_header
+        && header.filled() > 1
+        && header.cells.iter().any(|cell| Kind::of(cell) == Kind::Text);
+    let names = if is_unmistakable { &header.cells[..width] } else { &[] };
+    dialect.openings = Openings::new(names.first(), dialect.delimiter);
+    file.syntax = Syntax::Csv(dialect);
+    let mut body_start = if options.no_header { header.span.start } else { header.next };
+    let body = &text[body_start..];
+    file.body = Body {
+        header: names.iter().map(|name| name.trim().to_owned()).collect(),
+        opens_with_value: header.kind_below(0, rows).is_number_or_date(),
+        doubts_quotes: dialect.delimiter == b'\t' && !options.quotes && !options.no_quotes,
+        pads_rows: options.pad_rows,
+        totals_row: options.totals_row,
+        sums: is_all_valid.then(|| Sums::of(body, &dialect, width)).flatten(),
+    };
+    // A load must see that such a file has no rows, and it counts the lines that are skipped later.
+    if is_all_valid && (1..MOST_TITLE_ROWS).contains(&rows.len()) && has_only_strays(body, &file) {
+        file.notes.push("there are no rows, and what is below the header was skipped".into());
+        body_start = text.len();
+    }
+    Ok(Sniffed::Found(Box::new(file), start + body_start))
 }
 
-fn best_sample<'a>(
-    text: &'a str,
-    delimiter: Option<u8>,
-    is_whole: bool,
-    options: &ReadOptions,
-) -> Sample<'a> {
-    let finds_titles = options.skip.is_none() && !options.no_header;
-    let read = |delimiter, is_padded| {
-        Sample::read(
-            text,
-            Dialect { delimiter, escape: options.escape, is_padded },
-            is_whole,
-            finds_titles,
-        )
-    };
-    let present =
-        DELIMITERS.into_iter().filter(|&byte| byte == b',' || text.as_bytes().contains(&byte));
-    let candidates: Vec<_> = delimiter.map_or_else(|| present.collect(), |given| vec![given]);
-    let samples = candidates.into_iter().map(|delimiter| {
-        let padded = read(delimiter, true);
-        let is_padded = delimiter != b' '
-            && padded.lines.get(padded.titles..).is_some_and(|lines| {
-                !lines.is_empty()
-                    && lines.iter().take(2).all(|line| line.is_padded && line.cells.len() > 1)
-            });
-        if is_padded { padded } else { read(delimiter, false) }
-    });
-    // A header that some delimiter splits is not one column, even if the rows do not fit it.
-    let splits = |sample: &Sample<'_>| {
-        sample.lines.get(sample.titles).is_some_and(|header| header.cells.len() > 1)
-    };
-    samples
-        .rev()
-        .max_by_key(|sample| (splits(sample), sample.rank()))
-        .expect("there is always a candidate")
+/// A note if the first row may be data, and an error if it probably is.
+fn doubt_about(header: &Line<'_>, rows: &[Line<'_>]) -> Result<Option<Problem>, Problem> {
+    let kinds = Vec::from_iter(header.cells.iter().map(|cell| Kind::of(cell)));
+    if !kinds.iter().any(|kind| kind.is_number_or_date()) {
+        return Ok(None);
+    }
+    let (mut has_like_value, mut has_like_number) = (false, false);
+    for (column, (&kind, cell)) in kinds.iter().zip(&header.cells).enumerate() {
+        let below = header.kind_below(column, rows);
+        if kind != Kind::Gap && below.is_number_or_date() && kind != below {
+            return Ok(None);
+        }
+        if kind.is_number_or_date() && (kind == below || rows.is_empty()) {
+            let is_year = cell.trim().parse().is_ok_and(|year: u16| (1800..2200).contains(&year));
+            has_like_value |= kind == Kind::Date || cell.contains(['.', ',']);
+            has_like_number |= !is_year;
+        }
+    }
+    if has_like_value {
+        let text = "the first row looks like data, and not like a header".into();
+        return Err(Problem { text, remedies: vec![Remedy::NoHeader, Remedy::HasHeader] });
+    }
+    let doubt = "the first row has numbers, as those below do, and was taken for the header";
+    Ok((has_like_number || !kinds.contains(&Kind::Text)).then(|| Remedy::NoHeader.helps(doubt)))
 }
 
 /// The offset after `count` line ends.

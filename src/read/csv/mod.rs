@@ -1,13 +1,24 @@
 //! CSV: finding a file's dialect and header, and the rows of its chunks.
 
+mod above;
+mod body;
 mod header;
+mod kinds;
 mod rows;
+mod sample;
+mod strays;
 mod tokenizer;
+mod totals;
 
+pub(super) use body::{Body, Edges, Setting, settle};
 pub(super) use header::sniff;
 pub(super) use rows::{index, likely_record_start};
+pub(super) use strays::Stray;
 
+use super::ReadOptions;
+use crate::{Problem, Remedy};
 use std::borrow::Cow;
+use strays::Openings;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Dialect {
@@ -15,14 +26,34 @@ pub(super) struct Dialect {
     pub escape: Option<u8>,
     /// Whether spaces follow each delimiter, and are not part of the field.
     pub is_padded: bool,
+    /// Whether a quote can open a field.
+    pub has_quotes: bool,
+    openings: Openings,
 }
 
 impl Dialect {
+    fn new(delimiter: u8, is_padded: bool, options: &ReadOptions) -> Self {
+        let openings = Openings::new(None, delimiter);
+        Self {
+            delimiter,
+            escape: options.escape,
+            is_padded,
+            has_quotes: !options.no_quotes,
+            openings,
+        }
+    }
+
+    /// Many programs write tab-separated files with no thought of quotes.
+    fn quote_problem(&self, mut problem: Problem) -> Problem {
+        problem.remedies.extend((self.delimiter == b'\t').then_some(Remedy::NoQuotes));
+        problem
+    }
+
     /// The value of a field that the tokenizer has accepted.
     pub fn unquote<'a>(&self, raw: &'a str) -> Option<Cow<'a, str>> {
         let raw = if self.is_padded { raw.trim_start_matches(' ') } else { raw };
-        let Some(inner) =
-            raw.strip_prefix('"').and_then(|rest| rest.trim_end_matches(' ').strip_suffix('"'))
+        let opened = raw.strip_prefix('"').filter(|_| self.has_quotes);
+        let Some(inner) = opened.and_then(|rest| rest.trim_end_matches(' ').strip_suffix('"'))
         else {
             return (!raw.is_empty()).then_some(Cow::Borrowed(raw));
         };

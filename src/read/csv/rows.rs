@@ -2,7 +2,7 @@
 
 use super::{
     Dialect,
-    tokenizer::{Tokens, tokenize},
+    tokenizer::{MOST_FIELDS, Tokens, tokenize, too_many_fields},
 };
 use crate::read::{
     Ragged,
@@ -35,7 +35,8 @@ impl<'a> Fields<'a> {
         let Tokens { mut count, mut line_end_bytes, mut lines, open_quote, mut fault } =
             tokenize(text, dialect, separators);
         if let Some(quote) = open_quote.filter(|_| is_last && fault.is_none()) {
-            fault = Some(Fault::new(quote, "the quote that opens a field here is never closed"));
+            let problem = "the quote that opens a field here is never closed".into();
+            fault = Some(Fault::new(quote, dialect.quote_problem(problem)));
         }
         let mut end = text.len();
         if is_last && fault.is_none() {
@@ -52,8 +53,12 @@ impl<'a> Fields<'a> {
                 .iter()
                 .filter(|&&offset| text[offset as usize] == b'\r')
                 .count();
+            end = separators[whole - 1].wrapping_add(1) as usize;
+            if count - whole >= MOST_FIELDS + usize::from(text.ends_with(b"\r") && fault.is_none())
+            {
+                fault = Some(too_many_fields(end));
+            }
             count = whole;
-            end = separators[count - 1].wrapping_add(1) as usize;
             lines = if fault.is_some() {
                 count_lines(&text[..end])
             } else {
@@ -84,7 +89,10 @@ impl<'a> Fields<'a> {
     pub fn is_blank(&self, field: usize) -> bool {
         match &self.text[self.span(field..field + 1)] {
             [first, ..] if *first > b'"' => false,
-            bytes => matches!(bytes.trim_ascii(), b"" | b"\"\""),
+            bytes => match bytes.trim_ascii() {
+                b"\"\"" => self.dialect.has_quotes,
+                bytes => bytes.is_empty(),
+            },
         }
     }
 
@@ -100,14 +108,15 @@ impl<'a> Fields<'a> {
     }
 
     /// Finds the rows of a text in which every line has `width` fields, without a look at each
-    /// separator. Gives `false` if it is not such a text.
-    fn find_even_rows(&self, width: usize, rows: &mut Vec<u32>) -> bool {
+    /// separator. Gives `None` if it is not such a text, and else whether any row starts as a stray does.
+    fn find_even_rows(&self, width: usize, rows: &mut Vec<u32>) -> Option<bool> {
         let Self { text, separators, .. } = *self;
-        let delimiter = self.dialect.delimiter;
-        let (mut first, mut line_ends) = (0, 0);
+        let Dialect { delimiter, openings, .. } = *self.dialect;
+        let (mut first, mut line_ends, mut may_have_strays) = (0, 0, false);
         while first + 1 < separators.len() {
-            let lead =
-                text.get(separators[first].wrapping_add(1) as usize).copied().unwrap_or(b'\n');
+            let line = text.get(separators[first].wrapping_add(1) as usize..).unwrap_or_default();
+            let lead = line.first().copied().unwrap_or(b'\n');
+            may_have_strays |= openings.start(line);
             let has_content = lead > b'"' && lead != delimiter;
             if !has_content && matches!(lead, b'\n' | b'\r') {
                 first += 1;
@@ -120,15 +129,23 @@ impl<'a> Fields<'a> {
                 }
                 first += width;
             } else {
-                return false;
+                return None;
             }
             line_ends += 1;
         }
-        line_ends == self.line_end_bytes
+        (line_ends == self.line_end_bytes).then_some(may_have_strays)
     }
 
-    fn find_rows(&self, width: usize, rows: &mut Vec<u32>, ragged: &mut Vec<Ragged>) {
+    fn find_rows(
+        &self,
+        width: usize,
+        rows: &mut Vec<u32>,
+        ragged: &mut Vec<Ragged>,
+    ) -> Option<Fault> {
         for line in self.lines() {
+            if line.len() > MOST_FIELDS {
+                return Some(too_many_fields(self.span(line).start));
+            }
             let Some(last_used) = line.clone().rposition(|field| !self.is_blank(field)) else {
                 continue;
             };
@@ -136,9 +153,16 @@ impl<'a> Fields<'a> {
                 rows.push(line.start as u32);
             } else {
                 let fields = if line.len() < width { line.len() } else { last_used + 1 };
-                ragged.push(Ragged { rows_before: rows.len(), fields, span: self.span(line) });
+                let first = line.start as u32;
+                ragged.push(Ragged {
+                    rows_before: rows.len(),
+                    fields,
+                    span: self.span(line),
+                    first,
+                });
             }
         }
+        None
     }
 }
 
@@ -149,19 +173,22 @@ pub(in crate::read) fn index(
     is_last: bool,
     index: &mut Index,
 ) -> Extent {
-    let Index { separators, rows, ragged, .. } = index;
+    let Index { separators, rows, ragged, may_have_strays, .. } = index;
     let fields = Fields::of(text.as_bytes(), dialect, is_last, separators);
     rows.clear();
     ragged.clear();
-    if width == 0 || !fields.find_even_rows(width, rows) {
+    let even = if width == 0 { None } else { fields.find_even_rows(width, rows) };
+    *may_have_strays = even != Some(false);
+    if even.is_none() {
         rows.clear();
-        fields.find_rows(width, rows, ragged);
+        if let Some(fault) = fields.find_rows(width, rows, ragged) {
+            return Extent { fault: Some(fault), ..fields.extent };
+        }
     }
     fields.extent
 }
 
 /// A line start from which the rest reads as whole rows. One that is inside quotes rarely does.
-/// The last line that is not blank stays after the cut, so a file's last row is in its last chunk.
 pub(in crate::read) fn likely_record_start(
     bytes: &[u8],
     dialect: &Dialect,

@@ -11,6 +11,9 @@ use fearless_simd::{Level, dispatch, prelude::*, u8x64};
 
 const BLOCK: usize = 64;
 
+/// A line may have blank fields past the last column, but each takes four bytes to index.
+pub(super) const MOST_FIELDS: usize = 10 * crate::read::MOST_COLUMNS;
+
 /// The entry before a text's first field, as if there were a line end at offset -1.
 pub(super) const BEFORE_START: u32 = u32::MAX;
 
@@ -27,6 +30,13 @@ pub(super) struct Tokens {
     pub fault: Option<Fault>,
 }
 
+pub(super) fn too_many_fields(line_start: usize) -> Fault {
+    Fault::new(
+        line_start,
+        format!("the record that starts here has more than {MOST_FIELDS} fields"),
+    )
+}
+
 pub(super) fn tokenize(text: &[u8], dialect: &Dialect, separators: &mut Vec<u32>) -> Tokens {
     dispatch!(Level::new(), simd => scan(simd, text, dialect, separators))
 }
@@ -39,6 +49,7 @@ fn scan<S: Simd>(simd: S, text: &[u8], dialect: &Dialect, separators: &mut Vec<u
 
     let mut quotes = Quotes { text, dialect, opened_at: None, resume_at: 0, fault: None };
     let (mut count, mut line_end_bytes, mut lines, mut after_return) = (1, 0, 0, 0);
+    let mut next_look = MOST_FIELDS + 1;
     for number in 0..=blocks.len() {
         let block = u8x64::from_slice(simd, blocks.get(number).unwrap_or(&last_block));
         let (feeds, returns) =
@@ -48,11 +59,19 @@ fn scan<S: Simd>(simd: S, text: &[u8], dialect: &Dialect, separators: &mut Vec<u
         after_return = returns >> 63;
 
         let quote_bits = block.simd_eq(b'"').to_bitmask();
-        if quote_bits != 0 || quotes.opened_at.is_some() {
+        if (quote_bits != 0 && dialect.has_quotes) || quotes.opened_at.is_some() {
             found &= !quotes.inside(number * BLOCK, quote_bits, found);
         }
         line_end_bytes += (found & (feeds | returns)).count_ones() as usize;
         count += write_offsets(found, (number * BLOCK) as u32, separators, count);
+        if count > next_look {
+            next_look = count + MOST_FIELDS;
+            let is_delimiter = |&at: &u32| text[at as usize] == dialect.delimiter;
+            if separators[count - MOST_FIELDS..count].iter().rev().all(is_delimiter) {
+                // The caller finds where the line starts.
+                quotes.fault = Some(too_many_fields(0));
+            }
+        }
         if quotes.fault.is_some() {
             break;
         }
@@ -181,13 +200,10 @@ impl Quotes<'_> {
     }
 
     fn problem_after(&self, quote: usize) -> Problem {
-        match self.text[quote - 1] {
-            b'\\' => {
-                Remedy::Escape.helps("text follows the closing quote of a field that starts here")
-            }
-            _ => {
-                "text follows the closing quote of a field that starts here: its quote is not closed, or one inside it is not doubled".into()
-            }
-        }
+        let text = "text follows the closing quote of a field that starts here";
+        self.dialect.quote_problem(match self.text[quote - 1] {
+            b'\\' => Remedy::Escape.helps(text),
+            _ => format!("{text}: its quote is not closed, or one inside it is not doubled").into(),
+        })
     }
 }
