@@ -1,6 +1,8 @@
 //! The blocks that read and write files.
 
+mod around;
 mod containers;
+mod describe;
 mod differential;
 mod json;
 mod mutations;
