@@ -120,6 +120,12 @@ pub enum Remedy {
     SkipNothing,
     /// Change `records`.
     Records,
+    /// Set `records` to empty text.
+    WholeObjects,
+    /// Set `sheet`.
+    Sheet,
+    /// Set `alter`.
+    Alter,
     /// Raise `max_size`.
     MaxSize,
     /// Name another target.

@@ -206,9 +206,7 @@ impl<'a> Caster<'a> {
                 self.does_not_fit("would lose its leading zero as")
             }
             Reading::Value(number) => self.fit_number(number, None),
-            Reading::Gap if self.holds_nan(&cell.trimmed()) => {
-                self.fit_extra("NaN", "is not a number".into())
-            }
+            Reading::Gap if self.holds_nan(cell) => self.fit_extra("NaN", "is not a number".into()),
             Reading::Gap => self.fit_null(),
             Reading::Other => {
                 self.fit_extra(&cell.trimmed(), Remedy::Null.helps("is not a number"))
@@ -216,11 +214,12 @@ impl<'a> Caster<'a> {
         }
     }
 
-    fn holds_nan(&self, text: &str) -> bool {
+    fn holds_nan(&self, cell: Cell<'_>) -> bool {
+        let text = if cell.raw() == b"NaN" { "NaN".into() } else { cell.trimmed() };
         text.eq_ignore_ascii_case("NaN")
             && self.column.extras == Extras::Extremes
             && matches!(self.column.kind, Kind::Float(_) | Kind::Decimal(_))
-            && !self.spelling.is_declared_null(text)
+            && !self.spelling.is_declared_null(&text)
     }
 
     #[cold]

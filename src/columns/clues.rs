@@ -95,6 +95,17 @@ impl Clues {
         ));
     }
 
+    /// For an infinity in a column that has no cells.
+    pub fn note_infinity(&mut self, table: &Table<'_>, row: usize) {
+        let clue = Clue::NotANumber;
+        self.seen |= 1 << clue as u32;
+        self.firsts.push((
+            clue,
+            Place { file: table.file().name.clone(), line: row as u64 },
+            "Infinity".to_owned(),
+        ));
+    }
+
     /// Amounts in different currencies are not numbers of one column.
     pub fn note_currency(&mut self, sign: char, table: &Table<'_>, cell: Cell<'_>) {
         let is_first = *self.currency.get_or_insert(sign) == sign;

@@ -167,6 +167,8 @@ pub enum NewType {
     Timestamp,
     /// An instant.
     TimestampWithZone,
+    /// Bytes.
+    Bytes,
     /// XML.
     Xml,
     /// JSON.
@@ -200,11 +202,12 @@ impl FromStr for NewType {
             "time" => Self::Time,
             "timestamp" | "datetime" => Self::Timestamp,
             "timestamptz" => Self::TimestampWithZone,
+            "bytes" | "blob" => Self::Bytes,
             "xml" => Self::Xml,
             "json" => Self::Json,
             _ => {
                 return Err(
-                    "expected boolean, integer, float, decimal, text, date, time, timestamp, timestamptz, xml or json",
+                    "expected boolean, integer, float, decimal, text, date, time, timestamp, timestamptz, bytes, xml or json",
                 );
             }
         })

@@ -2,7 +2,7 @@
 
 use super::{Clue, Clues, DateReader, DecimalShape, NewType, NumberReader, Reading, Stretch};
 use crate::{
-    read::{Cell, Part, ReadError, Spelling, Table},
+    read::{Cell, OwnType, Part, ReadError, Spelling, Table},
     value::{DateOrder, Decimal, Mark, Moment, parse_bool},
 };
 use jiff::civil::Time;
@@ -30,6 +30,8 @@ pub(crate) struct Profile {
     digits: (u8, u8),
     /// The most decimals of a second, where that is more than every database keeps.
     second_decimals: u8,
+    /// Each different type that its files declare, and `None` for those that declare none.
+    own_types: Vec<Option<OwnType>>,
 }
 
 const HAS_DATES: u16 = 1;
@@ -43,7 +45,7 @@ const EXCEEDS_AN_INTEGER: u16 = 1 << 7;
 const HAS_VALUES: u16 = 1 << 8;
 const NOT_BOOLEAN: u16 = 1 << 9;
 const NOT_A_TIME: u16 = 1 << 10;
-const HAS_JSON_STRINGS: u16 = 1 << 11;
+const HAS_MARKED_TEXT: u16 = 1 << 11;
 const NOT_NESTED: u16 = 1 << 12;
 
 /// Whether a double gives the number back, in its shortest form or at the length that was written.
@@ -89,7 +91,14 @@ impl Profile {
             })
         };
         profile.set(NOT_NESTED, cells().any(is_flat));
-        profile.set(HAS_JSON_STRINGS, table.is_json() && cells().any(|cell| cell.is_json_string()));
+        let is_text = |cell: Cell<'_>| {
+            cell.is_marked_as_text() && (table.is_json() || !spelling.is_gap(&cell.trimmed()))
+        };
+        profile.set(HAS_MARKED_TEXT, cells().any(is_text));
+        profile.own_types = Vec::from_iter(
+            (!rows.is_empty())
+                .then(|| table.file().own_types.get(&table.columns()[column]).copied()),
+        );
         profile
     }
 
@@ -186,6 +195,9 @@ impl Profile {
         self.numbers.merge(&later.numbers, part);
         self.dates.merge(&later.dates, part);
         self.flags |= later.flags;
+        self.own_types.extend(Vec::from_iter(
+            later.own_types.iter().filter(|it| !self.own_types.contains(it)),
+        ));
         self.note_digits(later.digits);
         self.second_decimals = self.second_decimals.max(later.second_decimals);
     }
@@ -208,10 +220,13 @@ impl Profile {
             ))
         };
         let is_too_fine = self.second_decimals > second_decimals_kept;
+        if let [Some(own_type)] = self.own_types[..] {
+            return Ok((self.as_declared(own_type, is_too_fine), None));
+        }
         let is_dates = self.has(HAS_DATES) && !self.dates.has(Clue::NotADate);
         let is_numbers = self.numbers.has(Clue::Number)
             && !self.numbers.has(Clue::NotANumber)
-            && !self.has(HAS_JSON_STRINGS);
+            && !self.has(HAS_MARKED_TEXT);
         if is_numbers && !(is_dates && spelling.date_format.is_some()) {
             let is_mixed = self.numbers.has(Clue::Point) && self.numbers.has(Clue::Comma);
             return match self.numbers.settle_mark(name) {
@@ -233,7 +248,7 @@ impl Profile {
                 _ if self.has(HAS_TIMES) => NewType::Timestamp,
                 _ => NewType::Date,
             },
-            () if self.has(HAS_VALUES) && !self.has(NOT_BOOLEAN) && !self.has(HAS_JSON_STRINGS) => {
+            () if self.has(HAS_VALUES) && !self.has(NOT_BOOLEAN) && !self.has(HAS_MARKED_TEXT) => {
                 NewType::Boolean
             }
             () if self.has(HAS_VALUES) && !self.has(NOT_A_TIME) && !is_too_fine => NewType::Time,
@@ -241,6 +256,25 @@ impl Profile {
             () => NewType::Text,
         };
         Ok((of_type, None))
+    }
+
+    fn as_declared(&self, own_type: OwnType, is_too_fine: bool) -> NewType {
+        match own_type {
+            OwnType::Boolean => NewType::Boolean,
+            OwnType::Integer if !self.has(EXCEEDS_AN_INTEGER) => NewType::Integer,
+            OwnType::Integer | OwnType::Decimal => self.decimal_type(),
+            OwnType::Float => NewType::Float,
+            OwnType::Bytes => NewType::Bytes,
+            OwnType::Json => NewType::Json,
+            OwnType::Text => NewType::Text,
+            _ if is_too_fine || (own_type != OwnType::Time && self.dates.has(Clue::NotADate)) => {
+                NewType::Text
+            }
+            OwnType::Date => NewType::Date,
+            OwnType::Time => NewType::Time,
+            OwnType::Timestamp => NewType::Timestamp,
+            OwnType::Instant => NewType::TimestampWithZone,
+        }
     }
 
     /// The type for a JSON key of which these are only the first values. Later ones may hold any

@@ -3,6 +3,7 @@
 //! A column's cells are read once, by its [`Column`]'s type, into an array of a [`Batch`]. What they
 //! show of their decimal mark and date order is noted on the way.
 
+mod arrays;
 mod clues;
 mod filter;
 mod readers;

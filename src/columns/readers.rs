@@ -17,7 +17,7 @@ pub(crate) enum Reading<T> {
 }
 
 /// Few enough to stay in the nearest cache between being read and being used.
-const STRETCH: usize = 512;
+pub(super) const STRETCH: usize = 512;
 
 /// Cells that follow each other in a column.
 pub(crate) enum Stretch<'a> {
@@ -43,6 +43,12 @@ fn read_plains(
     dispatch!(Level::new(), _ => table.read_while(column, rows, into, #[inline(always)] |text, start, end| {
         Plain::read(text, start, end).filter(|plain| known | plain.marks() == known)
     }))
+}
+
+/// Unless the user names a mark, no other JSON string is a number.
+fn is_plain(text: &str) -> bool {
+    text.trim_prefix('-').bytes().all(|byte| byte.is_ascii_digit() || byte == b'.')
+        && text.matches('.').count() < 2
 }
 
 /// Reads a column's numbers with one decimal mark.
@@ -98,6 +104,13 @@ impl<'a> NumberReader<'a> {
         rows: &[u32],
         mut visit: impl FnMut(usize, Stretch<'_>) -> bool,
     ) {
+        if let Some(array) = table.numbers(column) {
+            if rows.iter().any(|&row| array.is_valid(row as usize)) {
+                self.clues.note(Clue::Number, table, table.cell(0, column));
+            }
+            let infinite = super::arrays::read(array, rows, visit);
+            return infinite.into_iter().for_each(|row| self.clues.note_infinity(table, row));
+        }
         let (mut wholes, mut plains) = ([0; STRETCH], [Plain { mantissa: 0, scale: 0 }; STRETCH]);
         let (mut index, mut expects_wholes) = (0, true);
         while index < rows.len() {
@@ -135,12 +148,16 @@ impl<'a> NumberReader<'a> {
         if self.spelling.is_gap(&text) {
             return Reading::Gap;
         }
-        let given = self.spelling.mark.filter(|_| !cell.is_json_literal());
+        let given = self.spelling.mark.filter(|_| !cell.is_literal());
         let amount = || WrittenNumber::parse_amount(&text).filter(|_| !table.is_json());
         let Some((number, sign)) = WrittenNumber::parse(&text)
             .map(|number| (number, None))
             .or_else(amount)
-            .filter(|(number, _)| given.is_none_or(|mark| !number.marks.rule_out(mark)))
+            .filter(|(number, _)| {
+                given.map_or(!cell.is_json_string() || is_plain(&text), |mark| {
+                    !number.marks.rule_out(mark)
+                })
+            })
         else {
             self.clues.note(Clue::NotANumber, table, cell);
             return Reading::Other;
@@ -149,7 +166,7 @@ impl<'a> NumberReader<'a> {
         sign.into_iter().for_each(|sign| self.clues.note_currency(sign, table, cell));
         let clues = [
             (Clue::Brackets, text.contains('(')),
-            (Clue::Number, !number.looks_like_a_code || cell.is_json_literal()),
+            (Clue::Number, !number.looks_like_a_code || cell.is_literal()),
             (Clue::LeadingZero, number.has_leading_zero),
             (Clue::Exponent, number.has_exponent),
             (Clue::Grouping, number.has_groups),
@@ -159,12 +176,13 @@ impl<'a> NumberReader<'a> {
             .into_iter()
             .filter(|(_, applies)| *applies)
             .for_each(|(clue, _)| self.clues.note(clue, table, cell));
-        Reading::Value(number.value(if cell.is_json_literal() { Mark::Point } else { self.mark }))
+        let has_a_point = cell.is_literal() || (cell.is_json_string() && given.is_none());
+        Reading::Value(number.value(if has_a_point { Mark::Point } else { self.mark }))
     }
 
     #[inline(never)]
     fn note_marks(&mut self, marks: Marks, table: &Table<'_>, cell: Cell<'_>) {
-        if self.spelling.mark.is_none() && !cell.is_json_literal() {
+        if self.spelling.mark.is_none() && !cell.is_literal() && !cell.is_json_string() {
             MARKS
                 .iter()
                 .filter(|(mark, _)| marks.has(*mark))

@@ -36,6 +36,8 @@ pub struct Dialect {
     pub key_constraint: &'static str,
     /// Makes a user's script fit to run inside a transaction of ours.
     pub contain_script: fn(&str) -> String,
+    /// The statements that change a table's column from the one type to the other.
+    pub change_type: fn(&TableName, &Column, &Column) -> String,
     /// Begins a transaction that will write.
     pub begin: &'static str,
     /// Marks a point in a transaction that a refused row does not take it back beyond.
@@ -68,6 +70,11 @@ impl Dialect {
         text_type: "text",
         key_constraint: "UNIQUE",
         contain_script: str::to_owned,
+        change_type: |table, _, new| {
+            let (table, name) =
+                (Self::STANDARD.quote_table(table), Self::STANDARD.quote(&new.name));
+            format!("ALTER TABLE {table} ALTER COLUMN {name} SET DATA TYPE {}", new.declared)
+        },
         begin: "START TRANSACTION",
         set_savepoint: "SAVEPOINT millpond",
         release_savepoint: "RELEASE SAVEPOINT millpond",
@@ -132,15 +139,13 @@ impl Dialect {
         let lines: Vec<_> = columns.iter().map(define).chain(unique).collect();
         format!("CREATE TABLE {} (\n    {}\n)", self.quote_table(table), lines.join(",\n    "))
     }
-}
 
-#[cfg(feature = "sync")]
-impl Dialect {
     pub(crate) fn add_column(&self, table: &TableName, column: &Column) -> String {
         let (table, name) = (self.quote_table(table), self.quote(&column.name));
         format!("ALTER TABLE {table} ADD {name} {} NULL", column.declared)
     }
 
+    #[cfg(feature = "sync")]
     pub(crate) fn create_index(&self, table: &TableName, column: &str) -> String {
         let name = self.quote(&self.shortened(&format!("{}_by_{column}", table.name)));
         format!("CREATE INDEX {name} ON {} ({})", self.quote_table(table), self.quote(column))

@@ -15,7 +15,7 @@ pub enum Right {
     Delete,
     /// Create tables in its schema.
     Create,
-    /// Change its indexes, as its owner may.
+    /// Change its columns and indexes, as its owner may.
     Alter,
 }
 
@@ -92,8 +92,8 @@ pub enum NotAllowed {
     /// These statements would let it.
     #[error("the role lacks a right. Ask an administrator to run: {};", .0.join("; "))]
     Ungranted(Vec<String>),
-    /// It would have to change this table's indexes.
-    #[error("only the owner of {0} may set its indexes aside")]
+    /// It would have to alter this table.
+    #[error("only the owner of {0} may change its columns or its indexes")]
     NotOwner(String),
     /// Row security leaves it no rows for this statement on this table.
     #[error("no row security policy lets the role {0}")]

@@ -51,6 +51,15 @@ impl Table<'_> {
         Ok(self.schema.sight == Sight::All && !self.finds_any(&self.name(), &[])?)
     }
 
+    pub fn may_have_values(&mut self, column: &Column) -> Result<bool> {
+        let rows = format!(
+            "{} WHERE {} IS NOT NULL",
+            self.name(),
+            self.connection.dialect.quote(&column.name)
+        );
+        Ok(self.schema.sight != Sight::All || self.finds_any(&rows, &[])?)
+    }
+
     pub fn check_deferred(&mut self) -> Result<()> {
         let Some(check) = &self.schema.deferred_check else { return Ok(()) };
         let broken = self.connection.query(check, &[])?.concat().pop();

@@ -70,7 +70,12 @@ impl Sink {
         let name = Address::find(&self.pool, &self.target.database, readings)?.table;
         let find_or_create = |connection: &mut Connection| {
             if connection.schema(&name)?.is_none() {
-                let columns = new_columns(first_batch, &[], server.dialect(), Source::Structs)?;
+                let columns = new_columns(
+                    (first_batch, &ReadOptions::default()),
+                    &[],
+                    server.dialect(),
+                    Source::Structs,
+                )?;
                 let columns = Vec::from_iter(
                     columns.iter().map(|(column, _)| server.column_for(column, None)),
                 );

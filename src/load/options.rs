@@ -40,6 +40,13 @@ pub struct LoadOptions {
     #[cfg_attr(feature = "cli", arg(long))]
     pub allow_empty: bool,
 
+    /// Add the columns that the files bring, and widen a type where no stored value changes
+    #[cfg_attr(
+        feature = "cli",
+        arg(long, conflicts_with = "by_position", help_heading = "Mapping")
+    )]
+    pub alter: bool,
+
     /// Create a missing table with this SQL, in which {partition} is filled in
     #[cfg_attr(feature = "cli", arg(long, value_name = "FILE", help_heading = "Mapping"))]
     pub ddl: Option<PathBuf>,

@@ -5,7 +5,7 @@ use crate::{
     Problem, Remedy,
     columns::Evidence,
     db::{
-        Access, Address, Column, Connection, Dialect, NotAllowed, PARTITION, Pool, Schema,
+        Access, Address, Column, Connection, Dialect, NotAllowed, PARTITION, Pool, Right, Schema,
         Standing, Table, TableName, Target, Transaction,
     },
     locked,
@@ -32,6 +32,8 @@ pub(super) struct Found {
     pub access: Option<Access>,
     pub standing: Standing,
     may_have_history: bool,
+    /// What it is to become, and the statements for that.
+    pub alteration: Option<(Schema, Vec<String>)>,
     pub claim: Option<Claim>,
     /// Whether it is empty, though its record tells of rows.
     pub is_emptied: bool,
@@ -180,11 +182,13 @@ impl Tables {
         options: &LoadOptions,
     ) -> Result<()> {
         let found = &self.found[partition];
-        found.schema.iter().try_for_each(|schema| rules.check(schema))?;
+        let schema = found.alteration.as_ref().map(|(schema, _)| schema).or(found.schema.as_ref());
+        schema.map_or(Ok(()), |schema| rules.check(schema))?;
+        let mut rights = options.rights(schema);
+        rights.extend(found.alteration.as_ref().map(|_| Right::Alter));
         let creation = || self.creation(partition, &rules.columns, &rules.key);
-        let of_table = found.access.as_ref().and_then(|it| {
-            it.obstacle(&options.rights(found.schema.as_ref()), creation, self.dialect())
-        });
+        let of_table =
+            found.access.as_ref().and_then(|it| it.obstacle(&rights, creation, self.dialect()));
         let of_record = found
             .standing
             .obstacle
@@ -254,8 +258,18 @@ impl Tables {
                 || self.create(partition, creation, connection).map_err(crate::db::lost_race),
                 Ok,
             )?;
+            let alter = |schema: Schema, connection: &mut Connection| {
+                let Some((_, statements)) = &found.alteration else { return Ok(schema) };
+                statements
+                    .iter()
+                    .try_for_each(|sql| connection.execute(sql))
+                    .context("the table cannot be altered")?;
+                // Rows are checked against the altered table, so it is not left half altered.
+                let schema = connection.schema(&table)?.context("the table has gone")?;
+                rules.check(&schema).map(|()| schema)
+            };
             if !found.has_record() {
-                return Ok(schema);
+                return alter(schema, connection);
             }
             let before = Record::new(connection, &schema.table).take(&self.owner)?;
             if before.as_ref().is_some_and(|claim| claim.owner == self.owner) {
@@ -280,7 +294,8 @@ impl Tables {
                 record.forget_indexes()?;
                 claim.evidence.clear();
             }
-            record.write(&claim).map(|()| schema)
+            record.write(&claim)?;
+            alter(schema, connection)
         };
         if found.claimed.get().is_none() {
             let schema =

@@ -117,10 +117,13 @@ impl Mapping {
         }
         ensure!(
             placeless.is_empty(),
-            Remedy::Place.helps(format!(
-                "the table has no place for {placeless:?}, only {:?}",
-                Vec::from_iter(columns.iter().map(|column| &column.name))
-            ))
+            Problem {
+                text: format!(
+                    "the table has no place for {placeless:?}, only {:?}",
+                    Vec::from_iter(columns.iter().map(|column| &column.name))
+                ),
+                remedies: vec![Remedy::Place, Remedy::Alter]
+            }
         );
 
         for (column, _) in columns.iter().zip(&feeds).filter(|(_, feed)| feed.is_none()) {

@@ -29,7 +29,7 @@ pub(crate) struct JsonTable {
 
 /// A column for each key that is not among `known`, and whether it has had a value to be typed by.
 pub(crate) fn new_columns(
-    json: &str,
+    json: (&str, &ReadOptions),
     known: &[&str],
     dialect: &Dialect,
     source: Source,
@@ -62,8 +62,9 @@ impl JsonTable {
 
     /// `json` is objects, one after another.
     pub fn rows_of(&self, json: &str) -> Result<Rows> {
-        let made =
-            with_json("", json, |table| Ok((table.len(), records_of(table, 0, &self.rules)?)));
+        let made = with_json("", (json, &self.rules.reading), |table| {
+            Ok((table.len(), records_of(table, 0, &self.rules)?))
+        });
         let (count, records) = made.and_then(|part| part.value).map_err(unfit)?;
         if let Some(complaint) = records.complaints.values().next() {
             let cell = complaint

@@ -36,7 +36,7 @@ impl Surveyor {
         empty_files.iter().for_each(|name| note(format!("{name}: the file is empty")));
 
         let (options, has_step) = (self.options.clone(), self.options.step.is_some());
-        let has_json = !has_step && headers.iter().any(|(_, file)| file.delimiter().is_none());
+        let has_json = !has_step && headers.iter().any(|(names, _)| names.is_empty());
         let focus = move |name: &str| match wants_types && options.column_name(name).is_some() {
             true => Depth::Type,
             false => Depth::Skip,
@@ -46,8 +46,9 @@ impl Surveyor {
             false => Survey::default(),
         };
         let json_keys: Arc<[String]> = survey.json_keys.values().cloned().collect();
-        for (header, _) in
-            headers.iter_mut().filter(|(_, file)| has_step || file.delimiter().is_none())
+        for (header, _) in headers
+            .iter_mut()
+            .filter(|(_, file)| has_step || (has_json && file.delimiter().is_none()))
         {
             *header = json_keys.clone();
         }

@@ -9,10 +9,10 @@ use super::{
 use crate::{
     Problem, Remedy,
     columns::{Convention, Evidence},
-    db::{Column, Dialect, Kind, NewColumn, NewType, Schema, Server, Zone},
+    db::{Column, Kind, Schema, Server, Zone},
     locked,
     read::{
-        ForColumn, ReadOptions, Spelling, Table, copy_of, has_changed, loose_name_key, name_key,
+        ReadOptions, Spelling, Table, copy_of, has_changed, loose_name_key, name_key,
         no_such_column,
     },
 };
@@ -286,75 +286,4 @@ impl Rules {
         );
         Ok(())
     }
-}
-
-/// A new table's columns, from the files' values. `note` gets anything about them that may surprise.
-pub(crate) fn infer_columns(
-    survey: &Survey,
-    Surveyor { options, files, .. }: &Surveyor,
-    server: &Server,
-    note: impl Fn(String),
-) -> Result<Vec<Column>> {
-    let dialect = server.dialect();
-    let given_type = |names: [&str; 2]| {
-        let own = names.into_iter().find(|name| {
-            options
-                .types
-                .iter()
-                .any(|given| given.column.as_deref().map(name_key) == Some(name_key(name)))
-        });
-        ForColumn::select(&options.types, own.unwrap_or(names[0])).pop().copied()
-    };
-    let mut columns = Vec::new();
-    for (key, (header, profile)) in &survey.columns {
-        let Some(name) = options.column_name(header) else { continue };
-        let (of_type, remark) = match given_type([header, name]) {
-            Some(NewType::Decimal(_)) => (profile.decimal_type(), None),
-            Some(of_type) => (of_type, None),
-            None => {
-                let spelling = options.spelling(&files.options, header);
-                let profile = if survey.is_settled(key) {
-                    profile.of_files_that_differ()
-                } else {
-                    profile.clone()
-                };
-                profile.decide(header, &spelling, dialect.second_decimals)?
-            }
-        };
-        remark.into_iter().for_each(&note);
-        let short = dialect.shortened(name);
-        if short != name {
-            note(format!(
-                "the column {name:?} is called {short:?}, since {} allows {} bytes",
-                dialect.name, dialect.longest_name
-            ));
-        }
-        columns.push(NewColumn {
-            name: short,
-            of_type,
-            is_key: options.is_key(header) || options.is_key(name),
-        });
-    }
-    columns.extend(options.special_columns().map(|(name, feed)| {
-        let of_type = [(Feed::RestXml, NewType::Xml), (Feed::RestJson, NewType::Json)]
-            .into_iter()
-            .find(|(known, _)| *known == feed);
-        NewColumn {
-            name: name.clone(),
-            of_type: of_type.map_or(NewType::Text, |(_, of_type)| of_type),
-            is_key: options.is_key(name),
-        }
-    }));
-    // Files may spell one column differently, and have `map` bring them together.
-    let mut seen = BTreeSet::new();
-    columns.retain(|column| seen.insert(name_key(&column.name)));
-    let Dialect { name, most_columns, .. } = dialect;
-    ensure!(
-        columns.len() <= *most_columns,
-        Remedy::FewerColumns.helps(format!(
-            "the table would have {} columns, and {name} allows {most_columns}",
-            columns.len()
-        ))
-    );
-    Ok(columns.iter().map(|column| server.column_for(column, None)).collect())
 }

@@ -47,7 +47,10 @@ impl Step {
     ) -> Result<(Outcomes, T)> {
         let mut json = Vec::new();
         let outcomes = (self.0)(table, options, &mut json);
-        Ok((outcomes, with_json(&table.file().name, str::from_utf8(&json)?, digest)?.value))
+        Ok((
+            outcomes,
+            with_json(&table.file().name, (str::from_utf8(&json)?, options), digest)?.value,
+        ))
     }
 }
 

@@ -3,7 +3,7 @@
 
 use super::{MappingOptions, partition::Partitioner, pick};
 use crate::{
-    Graph,
+    Graph, Problem,
     columns::{Clue, Clues, Convention, Evidence, Profile},
     read::{Files, Part, ReadError, ReadOptions, Table, name_key, without_block_name},
     value::DateOrder,
@@ -16,6 +16,9 @@ use std::{
     sync::Arc,
 };
 use tokio_util::sync::CancellationToken;
+
+/// As many as a file's shape is found from.
+const EARLY_ROWS: usize = 50;
 
 /// Which columns to look into, by their names in the files.
 pub(crate) type Focus = Arc<dyn Fn(&str) -> Depth + Send + Sync>;
@@ -48,6 +51,10 @@ pub(crate) struct Survey {
     pub json_keys: IndexMap<String, String>,
     /// The partitions of each file, and if their dates have two readings, whether the month is first.
     pub partitions: Vec<(Arc<[String]>, Option<bool>)>,
+    /// The first row near a file's start that has another width than its header.
+    pub early_misfit: Option<ReadError>,
+    /// In flattened JSON, the keys that have had a value.
+    filled_keys: Option<HashSet<String>>,
     /// What the record and all of the files have shown.
     evidence: BTreeMap<String, Evidence>,
     /// Each different set of clues that leaves a file's column in doubt, as the first file showed it.
@@ -63,6 +70,10 @@ pub(crate) struct Survey {
 #[derive(Default)]
 struct Surveyed {
     is_json: bool,
+    rows: usize,
+    /// Its first ragged row: how many come before it, its line, and what is wrong.
+    misfit: Option<(usize, u64, Problem)>,
+    filled_keys: Vec<String>,
     columns: Vec<(String, Profile)>,
     /// If the day comes first, and if the month does.
     partitions: [Vec<String>; 2],
@@ -120,9 +131,25 @@ impl Surveyor {
         let (mut clues, mut names) =
             (HashMap::<Subject, Clues>::new(), <[BTreeSet<String>; 2]>::default());
         let (mut lists, mut lists_of_files) = (IndexSet::<Arc<[String]>>::new(), Vec::new());
+        let mut rows_before = 0;
         pass(self.files.clone(), &self.cancel, digest, |mut part| {
-            let Surveyed { is_json, columns, partitions, partition_clues } =
-                mem::take(&mut part.value);
+            let Surveyed {
+                is_json,
+                rows,
+                misfit,
+                filled_keys,
+                columns,
+                partitions,
+                partition_clues,
+            } = mem::take(&mut part.value);
+            let misfit = misfit.filter(|(before, ..)| rows_before + before < EARLY_ROWS);
+            let misfit =
+                misfit.map(|(_, line, problem)| ReadError::of_line(part.place(line), problem));
+            survey.early_misfit = survey.early_misfit.take().or(misfit);
+            rows_before = if part.is_last { 0 } else { rows_before + rows };
+            if self.files.options.flatten {
+                survey.filled_keys.get_or_insert_default().extend(filled_keys);
+            }
             let mut note = |name: &str, topic, more: &Clues| {
                 clues.entry((name_key(name), topic)).or_default().merge(more, &part)
             };
@@ -214,6 +241,19 @@ impl Survey {
         doubts.find(|((other, _), _)| other == subject).map(|(_, clues)| clues)
     }
 
+    /// The keys that are only ever `null`, where other records have an object that is flattened.
+    pub fn empty_parents(&self) -> Vec<String> {
+        let Some(filled) = &self.filled_keys else { return Vec::new() };
+        let keys = BTreeSet::from_iter(self.json_keys.keys().cloned());
+        let has_children = |prefix: String| {
+            keys.range(prefix.clone()..).next().is_some_and(|it| it.starts_with(&prefix))
+        };
+        keys.iter()
+            .filter(|key| !filled.contains(*key) && has_children(format!("{key}_")))
+            .cloned()
+            .collect()
+    }
+
     pub fn evidence(&self) -> &BTreeMap<String, Evidence> {
         &self.evidence
     }
@@ -241,7 +281,23 @@ fn look_at(
         ),
     };
     let columns = table.columns().iter().enumerate().map(profile).collect();
-    let surveyed = Surveyed { is_json: table.is_json(), columns, ..Surveyed::default() };
+    let misfit = table
+        .ragged()
+        .first()
+        .map(|it| (it.rows_before, table.lines().at(it.span.start), table.complaint_about(it)));
+    let cells = (0..table.len()).take_while(|_| reading.flatten).flat_map(|row| table.cells(row));
+    let filled = HashSet::<_>::from_iter(
+        cells.filter(|(_, cell)| !cell.raw().is_empty()).map(|(column, _)| column),
+    );
+    let filled_keys = filled.into_iter().map(|column| name_key(&table.columns()[column])).collect();
+    let surveyed = Surveyed {
+        is_json: table.is_json(),
+        rows: table.len(),
+        misfit,
+        filled_keys,
+        columns,
+        ..Surveyed::default()
+    };
     let Some(by) = &options.partition_by else { return surveyed };
 
     let spelling = reading.spelling(&by.column);

@@ -3,15 +3,15 @@
 use super::{
     Origin,
     folder::{Pattern, is_hidden},
+    piped::piped,
 };
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use std::{
     fmt,
     fs::File,
-    io::{self, Cursor, PipeReader, Read, Seek, SeekFrom},
+    io::{self, Cursor, Read, Seek, SeekFrom},
     path::Path,
     sync::Arc,
-    thread::JoinHandle,
 };
 use zip::ZipArchive;
 
@@ -34,14 +34,18 @@ impl fmt::Debug for Member {
     }
 }
 
-/// Those that are not hidden, in name order.
-pub(super) fn members(origin: &Origin, pattern: Option<&Pattern>) -> Result<Vec<Origin>> {
-    let mut directory = ZipArchive::new(Reopened { origin: origin.clone(), open: None })?;
-    if ["[Content_Types].xml", "META-INF/manifest.xml"]
+/// Whether it is a workbook or the like, and not an archive of files.
+pub(super) fn is_document(directory: &ZipArchive<impl Read + Seek>) -> bool {
+    ["[Content_Types].xml", "META-INF/manifest.xml"]
         .iter()
         .any(|it| directory.index_for_name(it).is_some())
-    {
-        bail!("it is a workbook or another office document, which is not read: save it as CSV");
+}
+
+/// Those that are not hidden, in name order. A workbook stands for itself.
+pub(super) fn members(origin: &Origin, pattern: Option<&Pattern>) -> Result<Vec<Origin>> {
+    let mut directory = ZipArchive::new(Reopened { origin: origin.clone(), open: None })?;
+    if is_document(&directory) {
+        return Ok(vec![origin.clone()]);
     }
     ensure!(
         !directory.has_overlapping_files()?,
@@ -74,24 +78,7 @@ impl Member {
     /// The library's reader borrows its archive, so a thread holds both.
     pub(super) fn open(&self) -> io::Result<impl Read + Send + use<>> {
         let (mut directory, index) = (self.archive.directory.clone(), self.index);
-        let (bytes, mut writer) = io::pipe()?;
-        let unpack = move || io::copy(&mut directory.by_index(index)?, &mut writer);
-        Ok(Unpacking { bytes, thread: Some(std::thread::Builder::new().spawn(unpack)?) })
-    }
-}
-
-struct Unpacking {
-    bytes: PipeReader,
-    thread: Option<JoinHandle<io::Result<u64>>>,
-}
-
-impl Read for Unpacking {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.bytes.read(buffer)?;
-        if let Some(thread) = self.thread.take_if(|_| count == 0 && !buffer.is_empty()) {
-            thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-        }
-        Ok(count)
+        piped(move |mut out| Ok(_ = io::copy(&mut directory.by_index(index)?, &mut out)?))
     }
 }
 

@@ -1,13 +1,19 @@
 //! Cuts files into chunks, each of which probably starts at a record.
 
 use super::{
-    FileInfo, Files, LONGEST_RECORD, Origin, Place, ReadError, ReadOptions,
+    FileInfo, Files, Format, LONGEST_RECORD, Origin, Place, ReadError, ReadOptions,
+    containers::{Content, unpack},
+    csv::Dialect,
     error::Fault,
+    layout::Syntax,
     layout::{Sniffed, sniff},
-    open::{Bytes, open},
+    open::{Bytes, decode},
+    parquet::{self, Piece, Pieces},
     table::count_lines,
+    workbook,
 };
 use anyhow::{Context, Result};
+use arrow_array::RecordBatch;
 use crossbeam_channel::{Receiver, Sender};
 use std::{io::Read, sync::Arc};
 
@@ -19,6 +25,8 @@ const HEAD_SIZE: usize = 64 << 10;
 pub(super) struct Chunk {
     pub file: Arc<FileInfo>,
     pub bytes: Vec<u8>,
+    /// Further columns of its rows.
+    pub numbers: Option<RecordBatch>,
     /// The line of a file's first chunk, which is the only one known at this point.
     pub first_line: Option<u64>,
     pub is_last: bool,
@@ -42,10 +50,19 @@ pub(super) struct Chunks {
 
 struct OpenFile {
     info: Arc<FileInfo>,
+    rows: Rows,
+    first_line: Option<u64>,
+}
+
+enum Rows {
+    Text(Text),
+    Parquet(Pieces),
+}
+
+struct Text {
     bytes: Bytes,
     /// What has been read and is in no chunk yet.
     rest: Vec<u8>,
-    first_line: Option<u64>,
 }
 
 impl Chunks {
@@ -65,20 +82,31 @@ impl Chunks {
                 };
                 let Some(origin) = origins.get(*opened) else { return Ok(None) };
                 *opened += 1;
-                self.current.insert(OpenFile::new(origin, *opened - 1, options)?)
+                self.current.insert(self.files.open(origin, *opened - 1)?)
             }
         };
         // Each short row that is padded takes the room of a whole one to index.
         let padded_width = if file.info.body.pads_rows { file.info.columns.len() } else { 0 };
         let most = (4 * CHUNK_SIZE).checked_div(padded_width).unwrap_or(LONGEST_RECORD);
         let size = options.chunk_size.unwrap_or(CHUNK_SIZE).clamp(1, most);
-        let mut bytes = self.spares.1.try_recv().unwrap_or_default();
-        let is_last = file
-            .cut(&mut bytes, size)
-            .with_context(|| format!("cannot read {}", file.info.name))?;
+        let cannot_read = || format!("cannot read {}", file.info.name);
+        let (is_last, Piece { lines: bytes, numbers }) = match &mut file.rows {
+            Rows::Text(text) => {
+                let mut lines = self.spares.1.try_recv().unwrap_or_default();
+                (
+                    text.cut(&file.info, &mut lines, size).with_context(cannot_read)?,
+                    Piece { lines, numbers: None },
+                )
+            }
+            Rows::Parquet(pieces) => {
+                let piece = pieces.next().with_context(cannot_read)?;
+                (piece.is_none(), piece.unwrap_or_default())
+            }
+        };
         let chunk = Chunk {
             file: file.info.clone(),
             bytes,
+            numbers,
             first_line: file.first_line.take(),
             is_last,
             spares: self.spares.0.clone(),
@@ -97,12 +125,14 @@ impl Iterator for Chunks {
 }
 
 impl OpenFile {
-    fn new(origin: &Origin, number: usize, options: &ReadOptions) -> Result<Self> {
-        let name: Arc<str> = origin.name().into();
+    fn of_text(
+        name: Arc<str>,
+        mut bytes: Bytes,
+        options: &ReadOptions,
+    ) -> Result<(FileInfo, Rows, u64)> {
         let cannot_read = || format!("cannot read {name}");
-        let mut bytes = open(origin, options).with_context(cannot_read)?;
         let (mut head, mut size) = (Vec::new(), HEAD_SIZE);
-        let (mut info, start) = loop {
+        let (info, start) = loop {
             head.reserve(size - head.len());
             bytes
                 .by_ref()
@@ -121,15 +151,16 @@ impl OpenFile {
             let line = count_lines(&head[..fault.offset]) + 1;
             return Err(ReadError::of_line(Place { file: name, line }, fault.problem).into());
         };
-        (info.name, info.number) = (name, number);
-        let first_line = Some(count_lines(&head[..start]) + 1);
+        let first_line = count_lines(&head[..start]) + 1;
         head.drain(..start);
         let bytes = Box::new(std::io::Cursor::new(head).chain(bytes));
-        Ok(Self { info: Arc::from(info), bytes, rest: Vec::new(), first_line })
+        Ok((*info, Rows::Text(Text { bytes, rest: Vec::new() }), first_line))
     }
+}
 
+impl Text {
     /// Fills `chunk` with about `size` bytes, and gives whether they are the file's last.
-    fn cut(&mut self, chunk: &mut Vec<u8>, size: usize) -> std::io::Result<bool> {
+    fn cut(&mut self, file: &FileInfo, chunk: &mut Vec<u8>, size: usize) -> std::io::Result<bool> {
         let mut filled = self.rest.len();
         let mut wanted = filled + size;
         chunk.resize(chunk.len().max(filled), 0);
@@ -152,8 +183,7 @@ impl OpenFile {
             if filled < wanted {
                 continue;
             }
-            let guess =
-                self.info.syntax.likely_record_start(&chunk[..filled], self.info.columns.len());
+            let guess = file.syntax.likely_record_start(&chunk[..filled], file.columns.len());
             // Any cut gives the right result, since the next chunk is checked against this one.
             if let Some(cut) = guess.or((filled >= HEAD_SIZE.max(size)).then_some(filled)) {
                 self.rest.clear();
@@ -167,9 +197,49 @@ impl OpenFile {
 }
 
 impl Files {
+    fn open(&self, origin: &Origin, number: usize) -> Result<OpenFile> {
+        let (name, options): (Arc<str>, _) = (origin.name().into(), &self.options);
+        let cannot_read = || format!("cannot read {name}");
+        let (info, rows, first_line) = match unpack(origin).with_context(cannot_read)? {
+            Content::Text(start, rest) => OpenFile::of_text(
+                name.clone(),
+                decode(start, rest, options).with_context(cannot_read)?,
+                options,
+            )?,
+            Content::Workbook(file) => {
+                let bytes =
+                    workbook::read(file, options.sheet.as_deref()).with_context(cannot_read)?;
+                let options = ReadOptions {
+                    format: Some(Format::Csv),
+                    delimiter: Some(b','),
+                    escape: None,
+                    no_quotes: false,
+                    ..options.clone()
+                };
+                let (mut info, rows, first_line) =
+                    OpenFile::of_text(name.clone(), bytes, &options)?;
+                if let Syntax::Csv(Dialect { is_typed, .. }) = &mut info.syntax {
+                    *is_typed = true;
+                }
+                (info, rows, first_line)
+            }
+            Content::Parquet(file) => {
+                let size = options.chunk_size.unwrap_or(CHUNK_SIZE).clamp(1, LONGEST_RECORD);
+                let (info, pieces) = parquet::open(file, options, self.wanted.as_deref(), size)
+                    .with_context(cannot_read)?;
+                (info, Rows::Parquet(pieces), 1)
+            }
+        };
+        Ok(OpenFile {
+            info: Arc::new(FileInfo { name, number, ..info }),
+            rows,
+            first_line: Some(first_line),
+        })
+    }
+
     /// What the start of each file says of it. They must have been [spooled](Self::spooled).
     pub(crate) fn heads(&self) -> impl Iterator<Item = Result<Arc<FileInfo>>> {
-        let head = |(origin, number)| Ok(OpenFile::new(origin, number, &self.options)?.info);
+        let head = |(origin, number)| Ok(self.open(origin, number)?.info);
         self.origins().iter().zip(0..).map(head)
     }
 }

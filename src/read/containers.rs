@@ -1,9 +1,14 @@
 //! What a file's first bytes say that it is.
 
-use super::open::Bytes;
+use super::{Origin, open::Bytes};
 use anyhow::{Result, bail};
 use flate2::read::MultiGzDecoder;
-use std::io::{self, Cursor, Read};
+use std::{
+    fs::File,
+    io::{self, Cursor, Read},
+    path::PathBuf,
+};
+use tempfile::{NamedTempFile, TempPath};
 
 pub(crate) const COMPRESSED_ENDINGS: [&str; 3] = [".gz", ".zst", ".zstd"];
 
@@ -23,28 +28,52 @@ pub(super) fn is_zip(start: &[u8]) -> bool {
     matches!(start, [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..])
 }
 
-/// Undoes any compression, and gives the first bytes and the rest.
-pub(super) fn unpack(bytes: Bytes) -> Result<(Vec<u8>, Bytes)> {
-    let (start, rest) = peek(bytes)?;
-    let (start, rest) = match start[..] {
-        [0x1F, 0x8B, ..] => peek(Box::new(MultiGzDecoder::new(Cursor::new(start).chain(rest))))?,
+pub(super) enum Content {
+    /// Its first bytes, and the rest.
+    Text(Vec<u8>, Bytes),
+    Workbook(OnDisk),
+    Parquet(OnDisk),
+}
+
+/// A file to seek in, which may be a temporary copy.
+pub(super) struct OnDisk {
+    path: PathBuf,
+    _copy: Option<TempPath>,
+}
+
+impl OnDisk {
+    pub fn open(&self) -> io::Result<File> {
+        File::open(&self.path)
+    }
+}
+
+/// Undoes any compression, and tells what is inside.
+pub(super) fn unpack(origin: &Origin) -> Result<Content> {
+    let (start, rest) = peek(origin.open()?)?;
+    let (path, (start, rest)) = match start[..] {
+        [0x1F, 0x8B, ..] => {
+            (None, peek(Box::new(MultiGzDecoder::new(Cursor::new(start).chain(rest))))?)
+        }
         // The second is a frame to be skipped, with which parallel compressors begin.
         [0x28, 0xB5, 0x2F, 0xFD, ..] | [0x50..=0x5F, 0x2A, 0x4D, 0x18, ..] => {
-            peek(Box::new(zstd::Decoder::new(Cursor::new(start).chain(rest))?))?
+            (None, peek(Box::new(zstd::Decoder::new(Cursor::new(start).chain(rest))?))?)
         }
-        _ => (start, rest),
+        _ => (origin.on_disk().filter(|(_, inside)| inside.is_empty()), (start, rest)),
     };
-    if is_zip(&start) {
-        bail!(
-            "it is a zip archive or a workbook: an archive is read if it is given by its path, or has a name that ends in .zip"
-        );
-    }
-    match name_of(&start) {
+    let content = match name_of(&start) {
         Some(name) => {
-            bail!("it is {name}, which is not read: unpack it, or save it as CSV or JSON")
+            bail!("it is {name}, which is not read: unpack it, or save it as CSV or .xlsx")
         }
-        None => Ok((start, rest)),
+        None if is_zip(&start) => Content::Workbook,
+        None if start.starts_with(b"PAR1\x15") => Content::Parquet,
+        None => return Ok(Content::Text(start, rest)),
+    };
+    if let Some((path, _)) = path.filter(|_| !origin.is_stream()) {
+        return Ok(content(OnDisk { path: path.to_owned(), _copy: None }));
     }
+    let mut copy = NamedTempFile::new()?;
+    io::copy(&mut Cursor::new(start).chain(rest), &mut copy)?;
+    Ok(content(OnDisk { path: copy.path().to_owned(), _copy: Some(copy.into_temp_path()) }))
 }
 
 pub(super) fn peek(mut bytes: Bytes) -> io::Result<(Vec<u8>, Bytes)> {
@@ -67,7 +96,6 @@ fn name_of(start: &[u8]) -> Option<&'static str> {
         (257, b"ustar\0", "a tar archive"),
         (257, b"ustar  \0", "a tar archive"),
         (0, b"\xD0\xCF\x11\xE0", "an old or encrypted Excel workbook, or another Office file"),
-        (0, b"PAR1\x15", "a Parquet file"),
         (0, b"ARROW1\0", "an Arrow file"),
         (0, b"Obj\x01", "an Avro file"),
         (0, b"\x89HDF", "an HDF5 file"),

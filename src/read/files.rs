@@ -1,5 +1,5 @@
 use super::{
-    ReadOptions,
+    ReadOptions, Wanted,
     archive::{Member, members},
     containers::{is_zip, peek, without_compression},
     folder::Pattern,
@@ -26,6 +26,7 @@ pub struct Files {
     /// Whether the origins are known to be single files.
     is_listed: bool,
     may_be_none: bool,
+    pub(super) wanted: Option<Arc<Wanted>>,
 }
 
 /// Where bytes come from.
@@ -47,6 +48,9 @@ pub enum Origin {
     /// A file in an archive.
     #[doc(hidden)]
     Member(Arc<Member>),
+    /// A workbook, and the sheet that the user has named. Each sheet is a file of its own to a load.
+    #[doc(hidden)]
+    Sheet(Arc<(Origin, String)>),
 }
 
 /// The start and the rest of a stream, until it is opened.
@@ -65,6 +69,7 @@ impl Origin {
         match self {
             Self::Path(path) => path.display().to_string(),
             Self::Stdin => "stdin".to_owned(),
+            Self::Sheet(sheet) => format!("{}#{}", sheet.0.name(), sheet.1),
             Self::Member(member) => format!("{}/{}", member.archive().name(), member.name),
             Self::Memory(name, _) | Self::Spooled(name, _) | Self::Started(name, _) => name.clone(),
         }
@@ -74,6 +79,7 @@ impl Origin {
         Ok(match self {
             Self::Path(path) => super::watched::open(path)?,
             Self::Stdin => Box::new(io::stdin()),
+            Self::Sheet(sheet) => sheet.0.open()?,
             Self::Member(member) => Box::new(member.open()?),
             Self::Memory(_, bytes) => Box::new(io::Cursor::new(bytes.clone())),
             Self::Spooled(_, copy) => Box::new(copy.reopen()?),
@@ -86,11 +92,16 @@ impl Origin {
         })
     }
 
-    /// The file that it is or lies in, and its name inside that.
-    pub(crate) fn on_disk(&self) -> Option<(&Path, Option<&str>)> {
+    /// The file that it is or lies in, and what its own name adds to that one's.
+    pub(crate) fn on_disk(&self) -> Option<(&Path, String)> {
         match self {
-            Self::Path(path) => Some((path, None)),
-            Self::Member(member) => Some((member.archive().on_disk()?.0, Some(&member.name))),
+            Self::Path(path) => Some((path, String::new())),
+            Self::Sheet(sheet) => {
+                sheet.0.on_disk().map(|(path, inside)| (path, format!("{inside}#{}", sheet.1)))
+            }
+            Self::Member(member) => {
+                Some((member.archive().on_disk()?.0, format!("/{}", member.name)))
+            }
             _ => None,
         }
     }
@@ -103,6 +114,7 @@ impl Origin {
             }
             Self::Stdin | Self::Started(..) => true,
             Self::Memory(..) | Self::Spooled(..) | Self::Member(_) => false,
+            Self::Sheet(sheet) => sheet.0.is_stream(),
         }
     }
 }
@@ -127,6 +139,7 @@ impl Files {
             options: ReadOptions::default(),
             is_listed: false,
             may_be_none: false,
+            wanted: None,
         }
     }
 
@@ -189,7 +202,14 @@ impl Files {
                 self.files_of(origin).with_context(|| format!("cannot read {}", origin.name()))?,
             );
         }
-        Ok(files)
+        let with_sheet =
+            |origin: Origin| match (&self.options.sheet, origin.name().to_ascii_lowercase()) {
+                (Some(sheet), name) if name.ends_with(".xlsx") || name.ends_with(".xlsm") => {
+                    Origin::Sheet(Arc::new((origin, sheet.clone())))
+                }
+                _ => origin,
+            };
+        Ok(files.into_iter().map(with_sheet).collect())
     }
 
     fn files_of(&self, origin: &Origin) -> Result<Vec<Origin>> {
@@ -221,6 +241,11 @@ impl Files {
             "the {kind} has no file that matches {text:?}"
         );
         Ok(files)
+    }
+
+    /// Says which columns will be looked at, so that a format that can leaves the others unread.
+    pub(crate) fn wanting(self, wanted: Option<Wanted>) -> Self {
+        Self { wanted: wanted.map(Arc::new), ..self }
     }
 
     /// Lets a folder have no files.

@@ -11,7 +11,7 @@ use crate::{
     Remedy,
     value::{Mark, Marks},
 };
-use std::{borrow::Cow, sync::Arc};
+use std::{borrow::Cow, collections::HashMap, sync::Arc};
 
 /// A file that is being read.
 #[derive(Clone, Debug)]
@@ -21,16 +21,34 @@ pub struct FileInfo {
     pub name: Arc<str>,
     /// Its place among the files, from 0.
     pub number: usize,
-    /// The names of a CSV file's columns. JSON has no header.
+    /// The names of its columns. JSON has no header.
     pub columns: Arc<[String]>,
     /// The header as it was written, if there is one.
     pub header: Option<String>,
     /// What a user should know about how it was read, such as that a title was skipped.
     pub notes: Vec<crate::Problem>,
+    /// The types of its columns, if its format has them.
+    pub(crate) own_types: HashMap<String, OwnType>,
     pub(super) syntax: Syntax,
     /// What the first rows say of each column's decimal mark.
     pub(super) first_marks: Vec<Marks>,
     pub(super) body: csv::Body,
+}
+
+/// A column's type, as its file declares it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum OwnType {
+    Boolean,
+    Integer,
+    Float,
+    Decimal,
+    Text,
+    Bytes,
+    Date,
+    Time,
+    Timestamp,
+    Instant,
+    Json,
 }
 
 impl FileInfo {
@@ -42,6 +60,7 @@ impl FileInfo {
             columns,
             header: None,
             notes: Vec::new(),
+            own_types: HashMap::new(),
             syntax,
             first_marks: Vec::new(),
             body: csv::Body::default(),
@@ -107,7 +126,9 @@ pub(super) fn sniff(
     }
     match format {
         Format::Csv => csv::sniff(head, is_whole, options),
-        Format::Json => Ok(json::sniff(head, is_whole)),
+        Format::Json => {
+            json::sniff(head, is_whole, matches!(extension, Some("jsonl" | "ndjson")), options)
+        }
     }
 }
 
@@ -145,6 +166,7 @@ impl Syntax {
     pub fn unquote<'a>(&self, raw: &'a str) -> Option<Cow<'a, str>> {
         match self {
             Self::Csv(dialect) => dialect.unquote(raw),
+            Self::Json(_) if raw == "NaN" => None,
             Self::Json(_) => Some(json::unquote(raw)),
         }
     }

@@ -1,4 +1,4 @@
-//! Source blocks for CSV and JSON files of any size.
+//! Source blocks for CSV, JSON, Excel and Parquet files of any size.
 //!
 //! ```no_run
 //! # use millpond::{Action, Graph, read::{Files, Located}};
@@ -33,10 +33,13 @@ mod json;
 mod layout;
 mod open;
 mod options;
+mod parquet;
+mod piped;
 mod records;
 mod scan;
 mod table;
 mod watched;
+mod workbook;
 
 pub(crate) use containers::{COMPRESSED_ENDINGS, without_compression};
 pub use error::{Place, ReadError};
@@ -46,6 +49,7 @@ pub use files::{Files, Origin};
 pub use layout::FileInfo;
 pub(crate) use options::{Spelling, loose_name_key, name_key};
 pub(crate) use {deserialize::RowReader, records::Complaint, scan::with_json};
+pub(crate) use {json::steps_of, layout::OwnType, parquet::Wanted};
 
 pub use options::{ForColumn, Format, ReadOptions, TotalsRow};
 pub use records::{Located, Row};

@@ -1,6 +1,6 @@
 //! From a file's bytes to UTF-8.
 
-use super::{Origin, ReadOptions, containers::unpack};
+use super::ReadOptions;
 use crate::Remedy;
 use anyhow::{Context, Result};
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
@@ -8,10 +8,9 @@ use std::io::{self, BufRead, BufReader, Cursor, Read};
 
 pub(super) type Bytes = Box<dyn Read + Send>;
 
-/// Opens a file as UTF-8 without a BOM. Bytes that its encoding does not allow come out as invalid
+/// Gives a file, of which `start` has been read, as UTF-8 without a BOM. Bytes that its encoding does not allow come out as invalid
 /// UTF-8, so that the parser can name their line.
-pub(super) fn open(origin: &Origin, options: &ReadOptions) -> Result<Bytes> {
-    let (mut start, bytes) = unpack(origin.open()?)?;
+pub(super) fn decode(mut start: Vec<u8>, bytes: Bytes, options: &ReadOptions) -> Result<Bytes> {
     let (encoding, bom_length) = match (Encoding::for_bom(&start), &options.encoding) {
         (Some(by_bom), _) => by_bom,
         (None, Some(label)) => {

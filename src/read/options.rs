@@ -61,6 +61,19 @@ pub struct ReadOptions {
     #[cfg_attr(feature = "cli", arg(long, value_name = "ACTION"))]
     pub totals_row: Option<TotalsRow>,
 
+    /// Where a JSON document has its array of rows, such as /data/items
+    // A sync has a flag of this name for its replies, so each command declares it.
+    #[cfg_attr(feature = "cli", arg(skip))]
+    pub records: Option<String>,
+
+    /// Give the keys of nested JSON objects columns of their own, such as actor_login
+    #[cfg_attr(feature = "cli", arg(long))]
+    pub flatten: bool,
+
+    /// The sheet of a workbook to read, if several have data
+    #[cfg_attr(feature = "cli", arg(long, value_name = "NAME"))]
+    pub sheet: Option<String>,
+
     /// The decimal mark: point or comma
     #[cfg_attr(feature = "cli", arg(long, value_name = "[COLUMN=]MARK"))]
     pub decimal: Vec<ForColumn<Mark>>,

@@ -5,7 +5,7 @@
 //! over. So no result depends on where the cuts fall.
 
 use super::{
-    FileInfo, Files, LONGEST_RECORD, Place, ReadError, Table,
+    FileInfo, Files, LONGEST_RECORD, Place, ReadError, ReadOptions, Table,
     chunks::{Chunk, Chunks, too_long},
     csv::{self, Edges, Setting, Stray},
     error::Fault,
@@ -67,11 +67,13 @@ impl Files {
 /// Gives `digest` the rows of some JSON that is in memory.
 pub(crate) fn with_json<T>(
     name: &str,
-    json: &str,
+    (json, options): (&str, &ReadOptions),
     digest: impl FnOnce(&Table<'_>) -> T,
 ) -> Result<Part<T>> {
-    let (mut file, mut index) =
-        (FileInfo::new(super::layout::Syntax::Json(Default::default())), Index::default());
+    let (mut file, mut index) = (
+        FileInfo::new(super::layout::Syntax::Json(super::json::Shape::of_lines(options))),
+        Index::default(),
+    );
     file.name = name.into();
     let extent = file.syntax.index(json, 0, true, &mut index);
     extent.fault.map_or(Ok(()), |fault| Err(anyhow::anyhow!(fault.problem)))?;
@@ -183,6 +185,7 @@ impl<T: Send + 'static, F: Fn(&Table<'_>) -> T + Send + Sync + 'static> Worker f
     type Output = (Chunk, Parsed<T>);
 
     async fn handle(&mut self, chunk: Chunk, out: &mut Emitter<Self::Output>) -> Result<()> {
+        self.index.numbers.clone_from(&chunk.numbers);
         let guess = Setting { follows_blank_line: false, is_last: chunk.is_last };
         let parsed = self.parse(&chunk.bytes, &chunk.file, guess);
         Ok(out.emit_now((chunk, parsed)))

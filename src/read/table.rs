@@ -1,5 +1,6 @@
 use super::{FileInfo, csv::Stray, layout::Syntax};
 use crate::{Problem, Remedy, value::Plain};
+use arrow_array::{Array, RecordBatch};
 use std::{borrow::Cow, ops::Range};
 
 /// Where the rows and cells of a text are. One is reused for many chunks.
@@ -20,6 +21,8 @@ pub(super) struct Index {
     pub skipped: Vec<Skipped>,
     /// CSV: whether some row may be a line to skip.
     pub may_have_strays: bool,
+    /// Parquet: the last columns, which are not in the text.
+    pub numbers: Option<RecordBatch>,
 }
 
 impl Index {
@@ -86,7 +89,13 @@ impl<'a> Table<'a> {
         self.columns().iter().position(|column| super::name_key(column) == key)
     }
 
-    /// Whether the file is JSON.
+    /// A column that was [wanted only as numbers](super::Files::wanting), and so has no cells.
+    pub(crate) fn numbers(&self, column: usize) -> Option<&'a dyn Array> {
+        let numbers = self.index.numbers.as_ref()?;
+        Some(numbers.column((column + numbers.num_columns()).checked_sub(self.index.keys.len())?))
+    }
+
+    /// Whether the file is JSON, or is read as JSON.
     #[inline(always)]
     pub fn is_json(&self) -> bool {
         matches!(self.file.syntax, Syntax::Json(_))
@@ -302,13 +311,29 @@ impl<'a> Cell<'a> {
         matches!(self.syntax, Syntax::Json(_)) && !self.raw().starts_with(b"\"")
     }
 
+    /// Whether its file marks it as text, as a workbook does for a code.
+    pub(crate) fn is_marked_as_text(&self) -> bool {
+        match self.syntax {
+            Syntax::Csv(dialect) => dialect.marks_as_text(self.raw()),
+            Syntax::Json(_) => self.is_json_string(),
+        }
+    }
+
+    /// Whether a program has written it as a number, if it is one, so that its decimal mark is a point.
+    #[inline]
+    pub(crate) fn is_literal(&self) -> bool {
+        !matches!(self.syntax, Syntax::Csv(dialect) if !dialect.is_typed)
+            && !self.raw().starts_with(b"\"")
+    }
+
     /// The value without its quotes, or `None` for an empty cell or JSON's `null`. A nested JSON
     /// value is its JSON text.
     #[inline]
     pub fn text(&self) -> Option<Cow<'a, str>> {
         let raw = &self.text[self.start..self.end];
         match raw.as_bytes().first()? {
-            b'"' | b' ' => self.syntax.unquote(raw),
+            b'"' | b' ' | b'=' => self.syntax.unquote(raw),
+            b'N' if raw == "NaN" => self.syntax.unquote(raw),
             _ => Some(Cow::Borrowed(raw)),
         }
     }

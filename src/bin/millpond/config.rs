@@ -5,8 +5,6 @@ use clap::{Arg, ArgMatches, Command, parser::ValueSource};
 use std::path::{Path, PathBuf};
 use toml::{Table, Value};
 
-pub const NO_FILES: &str = "name the files, on the command line or as `files` in the configuration";
-
 /// The file's settings as arguments, but for those that the command line or the environment has given.
 pub fn arguments(command: &Command, given: &ArgMatches) -> Result<Vec<String>> {
     let Ok(Some(path)) = given.try_get_one::<PathBuf>("config") else { return Ok(Vec::new()) };

@@ -2,23 +2,19 @@
 
 use crate::{
     ExitCode, FAILURE, INTERRUPTED, SOME_FAILED, SUCCESS,
-    config::NO_FILES,
+    inputs::Inputs,
     progress,
     terminal::{
         advise, complain, is_interruption, note, print_summary, token_for_ctrl_c, unless_closed,
     },
 };
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use millpond::{
     Graph, Problem, Snapshot,
     db::{Target, TargetOptions},
     load::{BadRow, LoadOptions, Observer, Outcome, Plan, load},
-    read::{Files, ReadOptions},
 };
-use std::{
-    io::{self, Write},
-    path::PathBuf,
-};
+use std::io::{self, Write};
 
 /// A bad row stopped the load.
 const BAD_ROW: ExitCode = 4;
@@ -30,14 +26,10 @@ const EXAMPLES: &str = "Examples:
 Exit codes: 0 every row is loaded, 3 some were rejected, 4 a bad row stopped the load,
 1 something else did, 2 wrong usage, 130 interrupted.";
 
-/// Load CSV and JSON files into SQLite, PostgreSQL or SQL Server, each row exactly once
+/// Load files into SQLite, PostgreSQL or SQL Server, each row exactly once
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {
-    /// Files, folders, or - for standard input. They may be gzip, zstd or zip
-    #[arg(required_unless_present = "config", value_name = "FILE")]
-    paths: Vec<PathBuf>,
-
     /// A SQLite file, a PostgreSQL URL or keyword string, or a SQL Server connection string. It may have {partition} in it
     // Taken as text, since clap would repeat a value that it cannot parse, password and all.
     #[arg(
@@ -49,10 +41,6 @@ pub struct Arguments {
     )]
     to: Option<String>,
 
-    /// Take the options that are not given here from a TOML file, and the files from its `files`
-    #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
-
     /// Print the summary as JSON
     #[arg(long)]
     json: bool,
@@ -61,7 +49,7 @@ pub struct Arguments {
     loading: LoadOptions,
 
     #[command(flatten)]
-    reading: ReadOptions,
+    inputs: Inputs,
 
     #[command(flatten)]
     target: TargetOptions,
@@ -87,12 +75,9 @@ impl Observer for Terminal {
 
 pub async fn run(arguments: Arguments) -> Result<ExitCode> {
     crate::allocator::return_large_blocks();
-    ensure!(!arguments.paths.is_empty(), NO_FILES);
-    let to = arguments.to.context("name the database with --to")?;
-    let (files, target) = (
-        Files::new(arguments.paths).with(arguments.reading),
-        Target::with_options(&to, arguments.target)?,
-    );
+    let (files, to) =
+        (arguments.inputs.files()?, arguments.to.context("name the database with --to")?);
+    let target = Target::with_options(&to, arguments.target)?;
     if arguments.loading.dry_run {
         let plan = Plan::new(files, target, arguments.loading).await?;
         unless_closed(write!(io::stdout(), "{}", plan.describe().await?))?;

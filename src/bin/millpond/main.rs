@@ -5,6 +5,7 @@ mod aggregate;
 mod allocator;
 mod config;
 mod demo;
+mod inputs;
 mod load;
 mod progress;
 mod secrets;

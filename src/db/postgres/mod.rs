@@ -42,6 +42,10 @@ const DIALECT: Dialect = Dialect {
     key_constraint: "PRIMARY KEY",
     contain_script: script::contain,
     folds_names: true,
+    change_type: |table, old, new| {
+        let change = (Dialect::STANDARD.change_type)(table, old, new);
+        format!("{change} USING {}::{}", Dialect::STANDARD.quote(&new.name), new.declared)
+    },
     begin: "BEGIN ISOLATION LEVEL READ COMMITTED",
     // Until a table has been analysed, hundreds of keys are taken to match half of it.
     prefer_indexes: Some("SET LOCAL enable_seqscan = off; SET LOCAL jit = off"),

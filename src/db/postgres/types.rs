@@ -16,6 +16,7 @@ pub(super) fn declare(of_type: NewType) -> &'static str {
         NewType::Time => "time without time zone",
         NewType::Timestamp => "timestamp without time zone",
         NewType::TimestampWithZone => "timestamp with time zone",
+        NewType::Bytes => "bytea",
         NewType::Xml => "xml",
         NewType::Json => "jsonb",
     }

@@ -45,6 +45,15 @@ const DIALECT: Dialect = Dialect {
     quotes: ['[', ']'],
     parameter_prefix: "@P",
     text_type: "nvarchar(max)",
+    change_type: |table, old, new| {
+        let nulls = if old.is_nullable { "NULL" } else { "NOT NULL" };
+        format!(
+            "ALTER TABLE {} ALTER COLUMN {} {} {nulls}",
+            quote_table(table),
+            quote(&new.name),
+            new.declared
+        )
+    },
     begin: "BEGIN TRANSACTION",
     set_savepoint: "SAVE TRANSACTION millpond; SET XACT_ABORT OFF",
     release_savepoint: "SET XACT_ABORT ON",

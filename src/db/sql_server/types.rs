@@ -119,6 +119,10 @@ impl SqlType {
             },
             NewType::Number => Self::Decimal { digits: MOST_DIGITS, decimals: MOST_DIGITS / 2 },
             NewType::Text | NewType::Json => text,
+            NewType::Bytes => Self::Binary(Size {
+                name: "varbinary".to_owned(),
+                length: column.is_key.then_some(2 * LONGEST_KEY),
+            }),
             NewType::Date => Self::Date,
             NewType::Time => Self::Time(7),
             NewType::Timestamp => Self::DateTime2(7),

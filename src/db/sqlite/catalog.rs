@@ -132,6 +132,25 @@ fn optional_indexes(session: &Sqlite3, table: &str) -> Result<Vec<OptionalIndex>
     Ok(session.query(sql, &[table])?.into_iter().map(index).collect())
 }
 
+/// SQLite has no statement for it, and its manual has the definition edited where no stored value
+/// changes. Renaming the column shows where in that it is, and renaming it back has the rest checked.
+pub(super) fn change_type(table: &TableName, old: &Column, new: &Column) -> String {
+    const MARK: &str = "\"millpond: this column\"";
+    let (name, quoted, column) =
+        (literal(&table.name), DIALECT.quote(&table.name), DIALECT.quote(&old.name));
+    let (old, new) = (literal(&old.declared), literal(&new.declared));
+    let end = format!("instr(sql, '{MARK}') + {}", MARK.len() - 1);
+    let rest = format!("ltrim(substr(sql, {end} + 1), char(9, 10, 13, 32))");
+    format!(
+        "ALTER TABLE {quoted} RENAME COLUMN {column} TO {MARK};
+         PRAGMA writable_schema = ON;
+         UPDATE sqlite_schema SET sql = substr(sql, 1, {end}) || ' ' || {new} || substr({rest}, length({old}) + 1)
+         WHERE type = 'table' AND name = {name} AND substr({rest}, 1, length({old})) = {old} COLLATE NOCASE;
+         PRAGMA writable_schema = RESET;
+         ALTER TABLE {quoted} RENAME COLUMN {MARK} TO {column}"
+    )
+}
+
 fn literal(text: &str) -> String {
     format!("'{}'", text.replace('\'', "''"))
 }

@@ -31,6 +31,7 @@ const DIALECT: Dialect = Dialect {
     has_explain: true,
     only_schema: Some("main"),
     parameter_prefix: "?",
+    change_type: catalog::change_type,
     begin: "BEGIN IMMEDIATE",
     list_tables: "SELECT name FROM sqlite_schema WHERE type = 'table' AND ?1 = ''",
     ..Dialect::STANDARD

@@ -13,12 +13,13 @@ pub(super) fn declare(of_type: NewType, is_strict: bool) -> &'static str {
         NewType::Decimal(DecimalShape { is_plain: false, .. }) => "DECIMAL_TEXT",
         NewType::Decimal(_) | NewType::Text | NewType::Xml | NewType::Json => "TEXT",
         NewType::Number => "NUMERIC",
+        NewType::Bytes => "BLOB",
         NewType::Date => "DATE",
         NewType::Time => "TIME",
         NewType::Timestamp | NewType::TimestampWithZone => "DATETIME",
     };
     match usual {
-        _ if !is_strict => usual,
+        _ if !is_strict || usual == "BLOB" => usual,
         "BOOLEAN" | "INTEGER" => "INTEGER",
         "NUMERIC" | "REAL" => "REAL",
         _ => "TEXT",

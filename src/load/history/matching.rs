@@ -114,14 +114,13 @@ impl Matching {
         self.candidates.reserve_exact(self.files.origins().len());
         self.files = self.files.clone().retain(|origin| {
             let (mut path, mut stamp) = (origin.name(), None);
-            if let Some((given, member)) = origin.on_disk() {
+            if let Some((given, inside)) = origin.on_disk() {
                 let folder = given.parent().filter(|it| !it.is_empty()).unwrap_or(Path::new("."));
                 let folder = folders
                     .entry(folder.to_owned())
                     .or_insert_with(|| fs::canonicalize(folder).unwrap_or(folder.to_owned()));
                 let mut whole = folder.join(given.file_name().unwrap_or_default());
-                // A member's name may start with a slash, which `join` would take for the root.
-                member.inspect(|name| whole.as_mut_os_string().push(format!("/{name}")));
+                whole.as_mut_os_string().push(inside);
                 if !is_one_folder
                     && !seen
                         .insert(xxhash_rust::xxh3::xxh3_128(whole.as_os_str().as_encoded_bytes()))

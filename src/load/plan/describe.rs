@@ -74,6 +74,7 @@ fn rehearse(Job { tables, tasks, rules, options, .. }: &Job, headers: &[Header])
     for partition in BTreeSet::from_iter(tasks.iter().flat_map(|task| task.partitions.iter())) {
         let found = &tables.found[partition];
         match &found.schema {
+            Some(_) if found.alteration.is_some() => {}
             Some(schema) => {
                 tables.pool.with(&tables.address.of(partition).database, |connection| {
                     for (names, _) in headers {

@@ -1,5 +1,6 @@
 //! Everything that is settled before a load writes, and the blocks that then do the work.
 
+mod alter;
 mod describe;
 mod finish;
 mod prepare;

@@ -3,7 +3,7 @@
 //! The files are read beforehand only where something depends on all of their rows: a new table's
 //! types, the partitions, JSON's keys, or whether a file is one that the record knows.
 
-use super::Plan;
+use super::{Plan, alter};
 use crate::{
     Remedy,
     db::{Dialect, Pool, TableName, Target, blocking},
@@ -15,7 +15,7 @@ use crate::{
         report::{Listener, Report},
         tables::Tables,
     },
-    mapping::{Partition, Rules, Survey, Surveyor, infer_columns},
+    mapping::{Partition, Rules, Survey, Surveyor, Typist},
     read::{Files, base_name, without_compression},
     record::LoadedFile,
 };
@@ -107,9 +107,17 @@ impl Plan {
         let mut work = work_for((files, entries), (&options, again), &report, &cancel).await?;
 
         let files = work.files.clone();
-        let surveyor = Surveyor { files, options: mapping, evidence: tables.evidence(), cancel };
-        let wants_types = tables.example().is_none() && tables.ddl.is_none();
-        let look = surveyor.look(wants_types, |note| report.note(note)).await?;
+        let mut surveyor =
+            Surveyor { files, options: mapping, evidence: tables.evidence(), cancel };
+        let is_new = tables.example().is_none() && tables.ddl.is_none();
+        let look = surveyor.look(is_new || options.alter, |note| report.note(note)).await?;
+        // A table made from a start that was misread would be in the way of the option that helps.
+        if let Some(error) =
+            look.survey.early_misfit.clone().filter(|_| is_new && options.most_rejects() == 0)
+        {
+            return Err(error.into());
+        }
+        surveyor.options.ignore.extend(look.survey.empty_parents());
 
         blocking(move || {
             if options.partition_by.is_some() {
@@ -123,7 +131,9 @@ impl Plan {
             tables.add(partitions.iter())?;
             let existing =
                 partitions.iter().find_map(|partition| tables.found[partition].schema.as_ref());
-            let columns = match (
+            let (server, note) = (&tables.pool.server.clone(), &|text| report.note(text));
+            let typist = Typist { survey: &look.survey, surveyor: &surveyor, server, note };
+            let mut columns = match (
                 existing,
                 partitions.first().filter(|_| tables.ddl.is_some()),
                 tables.example(),
@@ -132,10 +142,11 @@ impl Plan {
                 (_, Some(partition), _) => {
                     tables.try_to_create(partition, tables.creation(partition, &[], &[]))?.columns
                 }
-                _ => infer_columns(&look.survey, &surveyor, &tables.pool.server, |text| {
-                    report.note(text)
-                })?,
+                _ => typist.new_table()?,
             };
+            if options.alter && !partitions.is_empty() {
+                columns = alter::follow(columns, &typist, (&mut tables, &partitions), &report)?;
+            }
             let (files, headers) = (work.files.clone(), look.headers.clone());
             let rules = Rules::for_files(columns, look, surveyor, tables.pool.server.clone())?;
             let is_idle = partitions.is_empty() && rules.columns.is_empty();

@@ -28,6 +28,8 @@ pub(super) struct Dialect {
     pub is_padded: bool,
     /// Whether a quote can open a field.
     pub has_quotes: bool,
+    /// Whether text is always in quotes, and numbers never are.
+    pub is_typed: bool,
     openings: Openings,
 }
 
@@ -39,6 +41,7 @@ impl Dialect {
             escape: options.escape,
             is_padded,
             has_quotes: !options.no_quotes,
+            is_typed: false,
             openings,
         }
     }
@@ -49,8 +52,26 @@ impl Dialect {
         problem
     }
 
+    pub fn marks_as_text(&self, raw: &[u8]) -> bool {
+        match raw {
+            [b'"', ..] if self.is_typed => true,
+            _ => str::from_utf8(raw).is_ok_and(|raw| self.in_formula(raw).is_some()),
+        }
+    }
+
+    /// The text of `="007"`, by which a code is kept from Excel's parser.
+    #[inline]
+    fn in_formula<'a>(&self, raw: &'a str) -> Option<&'a str> {
+        let inside =
+            raw.strip_circumfix("=\"", '"').or_else(|| raw.strip_circumfix("\"=\"\"", "\"\"\""))?;
+        (self.has_quotes && !self.is_typed && !inside.contains('"')).then_some(inside)
+    }
+
     /// The value of a field that the tokenizer has accepted.
     pub fn unquote<'a>(&self, raw: &'a str) -> Option<Cow<'a, str>> {
+        if let Some(text) = self.in_formula(raw) {
+            return Some(Cow::Borrowed(text));
+        }
         let raw = if self.is_padded { raw.trim_start_matches(' ') } else { raw };
         let opened = raw.strip_prefix('"').filter(|_| self.has_quotes);
         let Some(inner) = opened.and_then(|rest| rest.trim_end_matches(' ').strip_suffix('"'))

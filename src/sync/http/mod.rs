@@ -70,7 +70,7 @@ impl Http {
             client: client.redirect(same_origin).referer(false).timeout(timeout).build()?,
             template,
             identity,
-            pointer: reply::steps_of(pointer),
+            pointer: crate::read::steps_of(pointer),
             timeout,
             most_bytes: sync.max_size(),
         })

@@ -8,12 +8,6 @@ use anyhow::{Context, Result, anyhow};
 use serde_json::value::RawValue;
 use std::collections::HashMap;
 
-/// The steps of a JSON pointer, whose first slash may be left out.
-pub(super) fn steps_of(pointer: &str) -> Vec<String> {
-    let steps = pointer.trim_prefix('/').split_terminator('/');
-    steps.map(|step| step.replace("~1", "/").replace("~0", "~")).collect()
-}
-
 pub(super) fn page_in(body: &[u8], pointer: &[String]) -> Result<Page> {
     let body = body.trim_prefix("\u{FEFF}".as_bytes());
     // It may be cut short, or be a page about maintenance. Errors of syntax quote nothing of it.

@@ -5,7 +5,7 @@ use crate::{
     Emitter, Nothing, Problem, Remedy, Worker,
     db::{Connection, Pool, RowRefused, WouldCascade},
     mapping::Unfit,
-    read::{name_key, quotation, with_json},
+    read::{ReadOptions, name_key, quotation, with_json},
     record::Tried,
     sync::account::{Account, ID_KEY},
 };
@@ -85,7 +85,7 @@ impl Saver {
             (&self.store, || accounts.iter().filter(|account| account.problem.is_none()));
         let mut json = String::new();
         fetched().for_each(|account| json.push_str(&account.pages().json));
-        check_own_ids(&json, store.options.id_column())?;
+        check_own_ids((&json, &store.options.reading), store.options.id_column())?;
         // Another process may have created it.
         if self.table.is_none() {
             self.table = store.find_table(connection)?;
@@ -125,7 +125,7 @@ impl Saver {
 }
 
 /// A record may name its account itself. If it names another, one of the two ids would be lost.
-fn check_own_ids(json: &str, id_column: &str) -> Result<()> {
+fn check_own_ids(json: (&str, &ReadOptions), id_column: &str) -> Result<()> {
     let stray = with_json("", json, |table| {
         let own = table.columns().iter().position(|key| name_key(key) == name_key(id_column))?;
         let ours = table.column(ID_KEY)?;

@@ -111,7 +111,12 @@ impl Store {
             .flat_map(|table| &table.json.schema.columns)
             .map(|column| column.name.as_str());
         let known: Vec<_> = columns.chain([ID_KEY, self.options.id_column()]).collect();
-        let columns = new_columns(json, &known, self.server().dialect(), Source::Service)?;
+        let columns = new_columns(
+            (json, &self.options.reading),
+            &known,
+            self.server().dialect(),
+            Source::Service,
+        )?;
         // A key with only nulls so far gets no column yet, since its type is not known.
         let typed = columns.iter().filter(|(_, has_values)| *has_values);
         let columns =

@@ -31,6 +31,13 @@ impl Session {
             Definition::CreateTrigger(name, trigger) => {
                 self.alter(store, name, |_, table| Ok(table.triggers.push(trigger.clone())))
             }
+            Definition::AlterColumn(name, elements) => self.alter(store, name, |store, table| {
+                let mut alone = Table::default();
+                self.add(store, &mut alone, elements)?;
+                let new = alone.columns.remove(0);
+                let place = table.column(&new.name)?;
+                Ok(table.columns[place] = new)
+            }),
             Definition::DisableIndex { table, index } => self.alter(store, table, |_, table| {
                 let index = find_index(table, index)?;
                 // Compression belongs to the partitions, which are gone.
@@ -105,10 +112,22 @@ impl Session {
         let mut table =
             table.ok_or_else(|| refusal!(1088, "Cannot find the object \"{}\".", name.name))?;
         self.require(store, &table, "ALTER")?;
+        let before = table.columns.clone();
         alter(store, &mut table)?;
         // Putting the rows back fills new columns, and tries new constraints and keys.
         let mut rows = table.take_rows(self.id);
         rows.iter_mut().for_each(|row| row.resize(table.columns.len(), Value::Null));
+        for (place, (old, new)) in before
+            .iter()
+            .zip(&table.columns)
+            .enumerate()
+            .filter(|(_, (old, new))| old.of_type != new.of_type)
+        {
+            let conversion = crate::types::Conversion::implicit(old.of_type, new.of_type)?;
+            for row in &mut rows {
+                row[place] = conversion.apply(row[place].clone())?;
+            }
+        }
         let rows = modify::complete(Scope::new(self, store), &table, rows, true)?;
         table.change(self.id, &HashSet::new(), rows)?;
         Ok(store.redefine(name, self.id, Some(table)))

@@ -25,10 +25,13 @@ impl Parser {
                     (self.name()?, self.expect("FROM").and_then(|()| self.data_type())?);
                 Definition::CreateType(name, base, !self.eat("NOT NULL"))
             }
-            () if self.eat("ALTER TABLE") => Definition::AddToTable(
-                self.name()?,
-                self.expect("ADD").and_then(|()| self.elements())?,
-            ),
+            () if self.eat("ALTER TABLE") => match (self.name()?, self.eat("ALTER COLUMN")) {
+                (table, true) => Definition::AlterColumn(table, self.column()?),
+                (table, false) => Definition::AddToTable(
+                    table,
+                    self.expect("ADD").and_then(|()| self.elements())?,
+                ),
+            },
             () if self.eat("DROP TABLE") => {
                 Definition::DropTable { if_exists: self.eat("IF EXISTS"), table: self.name()? }
             }

@@ -55,6 +55,7 @@ pub enum Definition {
     CreateSchema(String),
     CreateTable(Name, Vec<Element>),
     AddToTable(Name, Vec<Element>),
+    AlterColumn(Name, Vec<Element>),
     DropTable {
         table: Name,
         if_exists: bool,
