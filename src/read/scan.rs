@@ -9,7 +9,7 @@ use super::{
     chunks::{Chunk, Chunks, too_long},
     csv::{self, Edges, Setting, Stray},
     error::Fault,
-    layout::valid_prefix,
+    layout::{Extent, valid_prefix},
     table::{Index, count_lines},
 };
 use crate::{Block, Emitter, Output, Problem, Scope, Source, Stage, Worker};
@@ -138,12 +138,33 @@ struct Parser<F> {
 }
 
 impl<T, F: Fn(&Table<'_>) -> T> Parser<F> {
-    fn parse(&mut self, bytes: &[u8], file: &FileInfo, mut setting: Setting) -> Parsed<T> {
-        let (text, invalid) = valid_prefix(bytes, setting.is_last);
-        setting.is_last &= invalid.is_none();
-        let mut extent =
-            file.syntax.index(text, file.columns.len(), setting.is_last, &mut self.index);
-        extent.fault = extent.fault.or(invalid);
+    /// The valid part of `bytes`, and how far its records go.
+    fn index<'a>(&mut self, bytes: &'a [u8], file: &FileInfo, is_last: bool) -> (&'a str, Extent) {
+        let (text, invalid) = valid_prefix(bytes, is_last);
+        let is_last = is_last && invalid.is_none();
+        let extent = file.syntax.index(text, file.columns.len(), is_last, &mut self.index);
+        (text, Extent { fault: extent.fault.or(invalid), ..extent })
+    }
+
+    /// Gives up on a chunk that is probably from inside a long record, whose lines could take far
+    /// more room as ragged rows than they do as text.
+    fn guess(&mut self, Chunk { bytes, file, is_last, .. }: &Chunk) -> Option<Parsed<T>> {
+        const MOST_RAGGED: usize = 10_000;
+        self.index.most_ragged = (!file.body.pads_rows).then_some(MOST_RAGGED);
+        let indexed = self.index(bytes, file, *is_last);
+        if self.index.most_ragged == Some(self.index.ragged.len()) {
+            self.index = Index::default();
+            return None;
+        }
+        Some(self.digest(indexed, file, Setting { follows_blank_line: false, is_last: *is_last }))
+    }
+
+    fn digest(
+        &mut self,
+        (text, mut extent): (&str, Extent),
+        file: &FileInfo,
+        setting: Setting,
+    ) -> Parsed<T> {
         let edges = csv::settle(text, file, setting, &mut self.index, &mut extent);
 
         let table = Table { text, file, index: &self.index };
@@ -173,18 +194,18 @@ impl<T, F: Fn(&Table<'_>) -> T> Parser<F> {
                 1;
         }
         let value = (self.rules.digest)(&table);
-        let fault = fault.map(|fault| (count_lines(&bytes[..fault.offset]), fault.problem));
+        let fault =
+            fault.map(|fault| (count_lines(&text.as_bytes()[..fault.offset]), fault.problem));
         Parsed { value, end: extent.end, lines: extent.lines, fault, edges, strays }
     }
 }
 
 impl<T: Send + 'static, F: Fn(&Table<'_>) -> T + Send + Sync + 'static> Worker for Parser<F> {
     type Input = Chunk;
-    type Output = (Chunk, Parsed<T>);
+    type Output = (Chunk, Option<Parsed<T>>);
 
     async fn handle(&mut self, chunk: Chunk, out: &mut Emitter<Self::Output>) -> Result<()> {
-        let guess = Setting { follows_blank_line: false, is_last: chunk.is_last };
-        let parsed = self.parse(&chunk.bytes, &chunk.file, guess);
+        let parsed = self.guess(&chunk);
         Ok(out.emit_now((chunk, parsed)))
     }
 }
@@ -220,21 +241,24 @@ impl<F> Checker<F> {
 }
 
 impl<T: Send + 'static, F: Fn(&Table<'_>) -> T + Send + Sync + 'static> Worker for Checker<F> {
-    type Input = (Chunk, Parsed<T>);
+    type Input = (Chunk, Option<Parsed<T>>);
     type Output = Part<T>;
 
     async fn handle(
         &mut self,
-        (chunk, mut parsed): Self::Input,
+        (chunk, guess): Self::Input,
         out: &mut Emitter<Part<T>>,
     ) -> Result<()> {
         self.line = chunk.first_line.unwrap_or(self.line);
         let setting =
             Setting { follows_blank_line: self.follows_blank_line, is_last: chunk.is_last };
-        if self.leftover.is_empty()
-            && !(setting.follows_blank_line && parsed.edges.minds_blank_line)
-        {
+        let is_right = |guess: &Parsed<T>| {
+            self.leftover.is_empty()
+                && !(setting.follows_blank_line && guess.edges.minds_blank_line)
+        };
+        let parsed = if let Some(parsed) = guess.filter(is_right) {
             self.leftover.extend_from_slice(&chunk.bytes[parsed.end..]);
+            parsed
         } else {
             self.leftover.extend_from_slice(&chunk.bytes);
             // Waiting until it has grown by a quarter keeps the time for a huge record linear.
@@ -243,9 +267,11 @@ impl<T: Send + 'static, F: Fn(&Table<'_>) -> T + Send + Sync + 'static> Worker f
             {
                 return Ok(());
             }
-            parsed = self.parser.parse(&self.leftover, &chunk.file, setting);
+            let indexed = self.parser.index(&self.leftover, &chunk.file, chunk.is_last);
+            let parsed = self.parser.digest(indexed, &chunk.file, setting);
             self.leftover.drain(..parsed.end);
-        }
+            parsed
+        };
         self.tried = self.leftover.len();
         self.follows_blank_line = parsed.edges.ends_with_blank_line && !chunk.is_last;
         for (stray, (line, count)) in parsed.strays {

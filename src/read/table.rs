@@ -17,6 +17,8 @@ pub(super) struct Index {
     /// For each row, the index of its first separator or member.
     pub rows: Vec<u32>,
     pub ragged: Vec<Ragged>,
+    /// CSV: the number of ragged rows at which to look no further.
+    pub most_ragged: Option<usize>,
     pub skipped: Vec<Skipped>,
     /// CSV: whether some row may be a line to skip.
     pub may_have_strays: bool,

@@ -67,7 +67,7 @@ fn rules_and_repeats_of_the_header_are_skipped() {
     }
     assert_eq!(
         notes(&TABLE.repeat(3)),
-        "line 4 was skipped as a repeat of the header, as were 1 more"
+        "line 4 was skipped as a repeat of the header, and 1 more like it"
     );
     assert_eq!(by_default("word\nword\n---\n"), "word=word / word=---");
     assert_eq!(by_default("a,b\na,c\n--,1\n"), "a=a b=c / a=-- b=1");

@@ -4,7 +4,7 @@ use crate::{
     describe::{by_default, describe},
     support::{drain, files, read},
 };
-use millpond::read::{Files, LONGEST_RECORD, MOST_COLUMNS, ReadOptions};
+use millpond::read::{Files, LONGEST_RECORD, MOST_COLUMNS, ReadOptions, Table};
 use std::io::Write;
 
 #[test]
@@ -82,6 +82,18 @@ fn the_rows_before_a_ragged_one_are_delivered() {
     assert_eq!(rows.len(), 1);
     assert!(error.unwrap().starts_with("t.csv, line 3: the row has 2 fields and the header has 3"));
     assert!(by_default("a,b,c\n1\n2,3\n4,5,6\n").contains("line 2"));
+}
+
+#[test]
+fn a_chunk_of_very_many_ragged_rows_loses_none() {
+    let text = format!("a,b\n{}{}3,4\n", "1,2\n".repeat(60), "x\n".repeat(25_000));
+    let counts = |table: &Table<'_>| (table.len(), table.ragged().len());
+    let (parts, error) =
+        drain(files("t.csv", text, &ReadOptions::default()).scan_with_ragged_rows(counts));
+    assert_eq!(
+        (Vec::from_iter(parts.iter().map(|part| part.value)), error),
+        (vec![(61, 25_000)], None)
+    );
 }
 
 #[test]

@@ -140,9 +140,12 @@ impl<'a> Fields<'a> {
         &self,
         width: usize,
         rows: &mut Vec<u32>,
-        ragged: &mut Vec<Ragged>,
+        (ragged, most_ragged): (&mut Vec<Ragged>, Option<usize>),
     ) -> Option<Fault> {
         for line in self.lines() {
+            if most_ragged == Some(ragged.len()) {
+                break;
+            }
             if line.len() > MOST_FIELDS {
                 return Some(too_many_fields(self.span(line).start));
             }
@@ -173,7 +176,7 @@ pub(in crate::read) fn index(
     is_last: bool,
     index: &mut Index,
 ) -> Extent {
-    let Index { separators, rows, ragged, may_have_strays, .. } = index;
+    let Index { separators, rows, ragged, most_ragged, may_have_strays, .. } = index;
     let fields = Fields::of(text.as_bytes(), dialect, is_last, separators);
     rows.clear();
     ragged.clear();
@@ -181,7 +184,7 @@ pub(in crate::read) fn index(
     *may_have_strays = even != Some(false);
     if even.is_none() {
         rows.clear();
-        if let Some(fault) = fields.find_rows(width, rows, ragged) {
+        if let Some(fault) = fields.find_rows(width, rows, (ragged, *most_ragged)) {
             return Extent { fault: Some(fault), ..fields.extent };
         }
     }
@@ -206,7 +209,7 @@ pub(in crate::read) fn likely_record_start(
     let mut reads_as_rows = |start: usize| {
         let fields = Fields::of(&bytes[start..], dialect, false, &mut separators);
         let (mut rows, mut ragged) = (Vec::new(), Vec::new());
-        fields.find_rows(width, &mut rows, &mut ragged);
+        fields.find_rows(width, &mut rows, (&mut ragged, Some(1)));
         fields.extent.fault.is_none() && ragged.is_empty() && rows.len() >= 3
     };
     let near_the_end = |start: &usize| bytes.len() - start < bytes.len() / 8;

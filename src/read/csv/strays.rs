@@ -22,7 +22,8 @@ impl Stray {
             Self::Notice => "a notice below the table",
             Self::Totals => "a row of totals",
         };
-        let more = if count > 1 { format!(", as were {} more", count - 1) } else { String::new() };
+        let more =
+            if count > 1 { format!(", and {} more like it", count - 1) } else { String::new() };
         format!("line {line} was skipped as {what}{more}").into()
     }
 }
