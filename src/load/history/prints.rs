@@ -2,6 +2,7 @@
 
 use super::known::Known;
 use crate::{
+    Remedy,
     mapping::pass,
     read::{Files, Table, base_name},
     record::{Counted, Fingerprint, Prefix, first_values, open_row, rows_of},
@@ -78,8 +79,9 @@ impl<'a> Lookout<'a> {
                     .map(|(row, span, hash)| (span, hash, matches!(row, Counted::Skipped))),
             );
             let open_row = open_row(table, rows.last().map(|(span, ..)| span.clone()));
-            let first_row =
-                (0..table.len().min(needs_text.into())).flat_map(|row| table.cells(row));
+            // 0.1.0 may have taken the first row for a header.
+            let first_rows = if needs_text { table.len().min(2) } else { 0 };
+            let first_row = (0..first_rows).flat_map(|row| table.cells(row));
             let first_cells = Vec::from_iter(
                 first_row.filter_map(|(_, cell)| Some(xxh3_64(cell.text()?.as_bytes()))),
             );
@@ -105,9 +107,12 @@ impl<'a> Lookout<'a> {
                 }
                 Fingerprint::of_header(&part.file)
             });
-            // Format 1's sample is some values of the first row.
+            // Format 1's sample is some values of the first row, which may be a line that is now skipped.
+            let skips_lines =
+                || part.file.notes.iter().any(|note| note.remedies.contains(&Remedy::SkipNothing));
             let has_first_row = |sample: &[u64]| {
-                !sample.is_empty() && sample.iter().all(|it| first_cells.contains(it))
+                !sample.is_empty()
+                    && (skips_lines() || sample.iter().all(|it| first_cells.contains(it)))
             };
             let old = known
                 .old_namesakes(path)

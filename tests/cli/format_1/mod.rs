@@ -103,7 +103,16 @@ fn a_mended_file_is_asked_about_and_one_with_other_rows_is_new(db: Database) {
     db.has_once_each("t", 10);
 }
 
+fn a_file_whose_start_is_now_read_otherwise_is_asked_about(db: Database) {
+    with_finished_files(&db);
+    db.write("in/t.csv", numbered(0..5).replace("id,day,label", "9,2023-01-15,first"));
+    db.load("in/t.csv --no-header --by-position").fails_with(&["shares rows"]);
+    db.write("in/t.csv", "# by hand, in ink, today\n".to_owned() + &numbered(1..5));
+    db.load("in/t.csv").fails_with(&["shares rows"]);
+}
+
 conformance!(
+    a_file_whose_start_is_now_read_otherwise_is_asked_about,
     finished_files_stay_loaded_and_0_1_0_is_shut_out,
     a_file_that_has_grown_or_been_renamed_is_known,
     a_row_that_was_half_written_is_noticed,

@@ -172,7 +172,34 @@ fn labelled_files_that_may_overlap_are_never_taken_for_moved(db: Database) {
     assert_eq!(db.sql("SELECT count(*) FROM t"), "5");
 }
 
+fn skipped_lines_keep_their_place_in_the_record(db: Database) {
+    db.sql("CREATE TABLE t (id integer, day date, label text)");
+    let export = |ids| numbered(ids) + "\nSource: the mill's own book\n";
+    db.write("t.csv", numbered(0..3) + &export(3..6).replace("\n5,", "\nx,"));
+    db.load("t.csv").fails_with(&["line 8"]);
+    db.write("t.csv", numbered(0..3) + &export(3..6));
+    let run = db.load("t.csv");
+    assert!(run.stderr.contains("line 5 was skipped as a repeat of the header"), "{}", run.stderr);
+    assert!(run.ok().contains("6 rows read"));
+    let mark = r#"SELECT count(*) FROM millpond_record WHERE detail LIKE '%"mark":{"rows":8,%'"#;
+    assert_eq!(db.sql(mark), "1");
+    db.load("t.csv").ok();
+    // The notice is all that these two share.
+    db.write("t.csv", export(6..9));
+    db.load("t.csv").ok();
+    db.has_once_each("t", 9);
+}
+
+fn padded_cells_are_null_and_plain_quotes_are_kept(db: Database) {
+    db.write("t.tsv", "id\tcode\tkg\n1\t\"7\"\t2\n2");
+    db.load("t.tsv --pad-rows --no-quotes").ok();
+    assert_eq!(db.sql("SELECT code FROM t WHERE kg = 2"), "\"7\"");
+    assert_eq!(db.sql("SELECT id FROM t WHERE code IS NULL AND kg IS NULL"), "2");
+}
+
 conformance!(
+    skipped_lines_keep_their_place_in_the_record,
+    padded_cells_are_null_and_plain_quotes_are_kept,
     deleted_and_changed_rows_reload_nothing,
     a_file_may_be_named_twice_compressed_and_renamed,
     a_copy_under_another_name_is_asked_about,
