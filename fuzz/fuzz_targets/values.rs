@@ -12,6 +12,10 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         assert!(again.is_none_or(|again| again == number), "{printed}");
         assert!(text.parse::<f64>().ok().is_none_or(|float| float == number.to_f64()));
     }
+    if let Some((amount, _)) = WrittenNumber::parse_amount(text) {
+        let is_negative = amount.value(Mark::Point).to_f64() < 0.0;
+        assert!(!is_negative || text.contains(['-', '−', '(']));
+    }
     if let Some(moment) =
         WrittenDate::parse(text, None).and_then(|date| date.read(DateOrder::DayFirst))
     {

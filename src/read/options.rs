@@ -57,7 +57,7 @@ pub struct ReadOptions {
     #[cfg_attr(feature = "cli", arg(long, value_name = "NAME,...", value_delimiter = ','))]
     pub header_names: Vec<String>,
 
-    /// What to do with a last row that is labelled "Total"
+    /// What to do with a last row of totals
     #[cfg_attr(feature = "cli", arg(long, value_name = "ACTION"))]
     pub totals_row: Option<TotalsRow>,
 

@@ -1,6 +1,8 @@
 //! The binary, run as a user runs it.
 
 mod aggregate;
+#[path = "../files/formats.rs"]
+mod formats;
 mod help;
 #[macro_use]
 mod load;

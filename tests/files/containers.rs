@@ -1,17 +1,7 @@
 //! Compressed files, archives and folders.
 
-use super::support::{drain, files, read, read_every_way};
+use super::{formats::zipped, support::{drain, files, read, read_every_way}};
 use millpond::read::{Files, ReadOptions};
-use std::io::{Cursor, Write};
-
-fn zipped(members: &[(&str, &[u8])]) -> Vec<u8> {
-    let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
-    for (name, bytes) in members {
-        archive.start_file(*name, zip::write::SimpleFileOptions::default()).unwrap();
-        archive.write_all(bytes).unwrap();
-    }
-    archive.finish().unwrap().into_inner()
-}
 
 fn names_in(files: Files, glob: Option<&str>) -> Vec<String> {
     let mut options = ReadOptions::default();

@@ -3,7 +3,7 @@
 use crate::support::read_every_way;
 use millpond::read::{ReadOptions, TotalsRow};
 
-const SAMPLES: [(&str, &str); 7] = [
+const SAMPLES: [(&str, &str); 8] = [
     (
         "t.csv",
         "id,name,note\r\n1,\"a, \"\"b\"\"\",x\r\n2,6\" nail,\"two\nlines\"\r\n\r\n3,é,\r\n4,\"\\\"\",y\r\n",
@@ -23,6 +23,7 @@ const SAMPLES: [(&str, &str); 7] = [
         "t.json",
         "[\r\n {\"a\": 1, \"n\": [{\"a\": 1}, {\"a\": 2}]},\r\n {\"a\": \"\\u00e9}, {\"},\r\n {\"b\": false}\r\n]\r\n",
     ),
+    ("t.json", r#"{"n":[1],"d":[{"a":{"b":NaN,"c":{}},"A":1},{"a":null},{"a":{"b":[{}]}}],"z":{"y":"]"}}"#),
 ];
 
 #[test]
@@ -46,7 +47,8 @@ fn damaged_files_give_the_same_rows_and_error_in_any_chunks() {
         let mut options = ReadOptions::default();
         options.escape = (seed % 5 == 0).then_some(b'\\');
         (options.pad_rows, options.no_quotes) = (seed % 3 == 0, seed % 11 == 0);
-        options.totals_row = (seed % 2 == 0).then_some(TotalsRow::Skip);
+        options.flatten = seed % 7 < 3;
+options.totals_row = (seed % 2 == 0).then_some(TotalsRow::Skip);
         errors += usize::from(
             read_every_way(name, &bytes, &options, &[1, random.usize(2..40)]).1.is_some(),
         );

@@ -66,3 +66,14 @@ pub fn read_every_way(
     }
     whole
 }
+
+/// The rows as `name=value` pairs, without NULLs and parted by `;`, and then any error.
+#[allow(dead_code, reason = "the fuzzer only compares")]
+pub fn shown(name: &str, bytes: impl AsRef<[u8]>, options: &ReadOptions) -> String {
+    let (rows, error) = read_every_way(name, bytes.as_ref(), options, &[1, 7, 40]);
+    let show = |(_, cells): &Cells| {
+        let pairs = cells.iter().filter_map(|(name, value)| Some(format!("{name}={}", value.as_ref()?)));
+        Vec::from_iter(pairs).join(" ")
+    };
+    Vec::from_iter(rows.iter().map(show).chain(error)).join("; ")
+}

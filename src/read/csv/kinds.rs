@@ -34,11 +34,8 @@ impl Kind {
     }
 }
 
-/// A number, whatever currency sign or parentheses are round it.
+/// A number, a sum of money or a percentage.
 pub(super) fn amount(cell: &str) -> Option<WrittenNumber> {
-    const DRESS: [char; 9] = ['$', '€', '£', '¥', '₹', '%', ')', ' ', '\u{A0}'];
-    WrittenNumber::parse(cell).or_else(|| {
-        let bare = cell.contains(DRESS).then(|| cell.replace(DRESS, ""))?;
-        WrittenNumber::parse(&bare.replace('(', "-"))
-    })
+    let cell = cell.trim().trim_suffix('%').trim_end();
+    WrittenNumber::parse(cell).or_else(|| Some(WrittenNumber::parse_amount(cell)?.0))
 }

@@ -25,11 +25,13 @@ macro_rules! conformance {
     )*};
 }
 
+mod alter;
 mod bad_rows;
 mod connections;
 pub mod database;
 mod exactly_once;
 mod feeds;
+mod formats;
 mod history;
 mod library;
 mod mapping;

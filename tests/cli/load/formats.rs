@@ -1,0 +1,88 @@
+//! Workbooks, Parquet and nested JSON.
+
+use super::database::Database;
+use crate::formats::{parquet, workbook, zipped};
+use arrow_array::{Date32Array, Decimal128Array, Int32Array, StringArray};
+use std::sync::Arc;
+
+fn parquet_keeps_its_types(db: Database) {
+    let prices = Decimal128Array::from(vec![1234, 5, 999]).with_precision_and_scale(9, 3).unwrap();
+    db.write(
+        "t.parquet",
+        parquet([
+            ("id", Arc::new(Int32Array::from(vec![0, 1, 2]))),
+            ("code", Arc::new(StringArray::from(vec!["1.50", "NA", "2024-01-01"]))),
+            ("day", Arc::new(Date32Array::from(vec![Some(0), None, Some(31)]))),
+            ("price", Arc::new(prices)),
+            ("later", Arc::new(Int32Array::from(vec![None; 3]))),
+        ]),
+    );
+    db.load("t.parquet").ok();
+    assert_eq!(
+        db.sql("SELECT * FROM t ORDER BY id"),
+        "0|1.50|1970-01-01|1.234|NULL\n1|NA|NULL|0.005|NULL\n2|2024-01-01|1970-02-01|0.999|NULL"
+    );
+    db.write("more.csv", "later\nsoon\n");
+    db.load("more.csv --table t").fails_with(&["\"soon\""]);
+}
+
+fn each_format_resumes_after_a_refused_row(db: Database) {
+    db.sql("CREATE TABLE t (id integer PRIMARY KEY)");
+    let ids = || parquet([("id", Arc::new(Int32Array::from_iter_values(0..5)))]);
+    let files = [
+        ("t.parquet", ids(), 3),
+        ("t.xlsx", workbook(&[("S", "id\n5\n6\n7\n8\n9")]), 8),
+        ("t.zip", zipped(&[("in.xlsx", &workbook(&[("S", "id\n10\n11\n12\n13\n14")]))]), 13),
+        ("t.json", br#"{"d":[{"id":15},{"id":16},{"id":17},{"id":18},{"id":19}]}"#.into(), 18),
+    ];
+    for (name, bytes, taken) in files {
+        db.write(name, bytes);
+        db.sql(&format!("INSERT INTO t VALUES ({taken})"));
+        db.load(&format!("{name} --table t")).fails_with(&[name]);
+        db.sql(&format!("DELETE FROM t WHERE id = {taken}"));
+        let summary = db.load(&format!("{name} --table t --chunk-size 1")).ok();
+        assert!(summary.contains("2 loaded + 0 rejected + 3 already"), "{summary}");
+    }
+    db.has_once_each("t", 20);
+}
+
+#[test]
+fn each_sheet_is_a_file_of_its_own_and_its_text_stays_text() {
+    let db = Database::sqlite();
+    db.write("t.xlsx", workbook(&[("A", "id|code\n0|'12"), ("B", "id|code\n1|'1.50")]));
+    db.load("t.xlsx").fails_with(&["--sheet"]);
+    ["A", "B", "a"].map(|sheet| db.load(&format!("t.xlsx --table t --sheet {sheet}")).ok());
+    assert_eq!(db.sql("SELECT id, quote(code) FROM t"), "0|'12'\n1|'1.50'");
+}
+
+#[test]
+fn nested_json_is_flattened_and_its_strings_are_not_cells() {
+    let db = Database::sqlite();
+    db.write("t.json", r#"{"r":{"s":[{"by":null,"n":NaN},{"by":{"id":"7"},"n":2}]}}"#);
+    db.load("t.json --records /r/s --flatten").ok();
+    assert_eq!(db.sql("SELECT n, quote(by_id) FROM t"), "NULL|NULL\n2|'7'");
+    db.write("u.json", r#"{"n":"3"} {"n":"1,5"}"#);
+    db.load("u.json --table t").fails_with(&["\"1,5\""]);
+    assert_eq!(db.sql("SELECT sum(n) FROM t"), "5");
+}
+
+#[test]
+fn a_formula_that_guards_a_code_is_the_code() {
+    let db = Database::sqlite();
+    db.write("t.csv", "a,b\n=\"007\",\"=\"\"12\"\"\"\n=\"8\",=1+1\n");
+    db.load("t.csv").ok();
+    assert_eq!(db.sql("SELECT quote(a), b FROM t"), "'007'|12\n'8'|=1+1");
+}
+
+fn a_misread_start_leaves_no_table(db: Database) {
+    db.write("t.csv", "Report,May,2024\nid,x\n0,a\n1,b\n");
+    db.load("t.csv").fails_with(&["--skip"]);
+    db.load("t.csv --skip 1").ok();
+    db.has_once_each("t", 2);
+}
+
+conformance!(
+    parquet_keeps_its_types,
+    each_format_resumes_after_a_refused_row,
+    a_misread_start_leaves_no_table,
+);
