@@ -156,3 +156,23 @@ fn a_config_file_holds_any_option_and_the_command_line_wins() {
         );
     }
 }
+
+#[test]
+fn a_list_may_have_any_format_and_replies_may_be_flattened() {
+    use crate::formats::{parquet, workbook, zipped};
+    let (db, api) = (Database::sqlite(), Api::new(|_| Reply::json(r#"[{"by":{"id":1}}]"#)));
+    let ids = std::sync::Arc::new(arrow_array::StringArray::from(vec!["07", "8"]));
+    let lists = [
+        ("ids.xlsx", workbook(&[("S", "id\n'07\n8")])),
+        ("ids.parquet", parquet([("id", ids)])),
+        ("ids.zip", zipped(&[("a.csv", b"id\n07\n"), ("b.json", br#"{"list":[{"id":8}]}"#)])),
+    ];
+    for (name, bytes) in lists {
+        db.write(name, bytes);
+        let mut command = db.command(&["sync", "--accounts", name, "--table", "t", "--flatten"]);
+        command.args(["--to", &db.target, "--url", &api.url()]).env("NO_PROXY", "*");
+        Run::from(command.output().unwrap()).ok();
+        assert_eq!(targets(&api), ["07", "8"]);
+    }
+    assert_eq!(db.sql("SELECT sum(by_id) FROM t"), "2");
+}
