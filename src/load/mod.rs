@@ -26,7 +26,8 @@ mod summary;
 mod tables;
 
 pub use crate::{
-    mapping::{Grain, PartitionBy, Rename, Step},
+    mapping::{PartitionBy, Rename, Step},
+    value::Grain,
     record::ClaimLost,
 };
 pub use batch::RowBatch;

@@ -11,7 +11,7 @@ mod rules;
 mod step;
 mod survey;
 
-pub use options::{Grain, PartitionBy, Rename};
+pub use options::{PartitionBy, Rename};
 pub use step::Step;
 
 #[cfg(feature = "sync")]

@@ -2,6 +2,7 @@ use super::{Feed, Step};
 use crate::{
     db::NewType,
     read::{ForColumn, ReadOptions, Spelling, name_key},
+    value::Grain,
 };
 use std::str::FromStr;
 
@@ -92,25 +93,11 @@ pub struct PartitionBy {
     pub grain: Option<Grain>,
 }
 
-/// How much of a date names a partition.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Grain {
-    /// `2023`.
-    Year,
-    /// `202308`.
-    Month,
-    /// `20230815`.
-    Day,
-}
-
 impl FromStr for PartitionBy {
     type Err = !;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let grains = [(":year", Grain::Year), (":month", Grain::Month), (":day", Grain::Day)];
-        let found =
-            grains.into_iter().find(|(suffix, _)| text.to_ascii_lowercase().ends_with(suffix));
-        let column = text[..text.len() - found.map_or(0, |(suffix, _)| suffix.len())].to_owned();
-        Ok(Self { column, grain: found.map(|(_, grain)| grain) })
+        let (column, grain) = Grain::split_off(text);
+        Ok(Self { column: column.to_owned(), grain })
     }
 }

@@ -1,11 +1,11 @@
 //! From a row's key to the name of its partition.
 
-use super::{Grain, MappingOptions, PartitionBy};
+use super::{MappingOptions, PartitionBy};
 use crate::{
     Problem, Remedy,
     columns::{Clues, DateReader, Reading},
     read::{Cell, Spelling, Table, name_key},
-    value::DateOrder,
+    value::{DateOrder, Grain},
 };
 use jiff::civil::Date;
 use std::{collections::HashMap, fmt::Write, sync::Arc};

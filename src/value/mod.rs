@@ -5,11 +5,13 @@
 
 mod date;
 mod decimal;
+mod grain;
 mod number;
 mod plain;
 
 pub use date::{DateFormat, DateOrder, Moment, WrittenDate};
 pub use decimal::Decimal;
+pub use grain::Grain;
 pub use number::{Mark, Marks, WrittenNumber};
 pub(crate) use plain::{POWERS_OF_TEN, Plain};
 
