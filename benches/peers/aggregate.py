@@ -43,11 +43,17 @@ class Case:
     def millpond(self) -> Any:
         return json.loads(run(*self.command(self.path)))["groups"]
 
-    def duckdb(self) -> list[tuple[Any, ...]]:
+    def whole_process(self) -> None:
+        subprocess.run(self.command(self.path), stdout=subprocess.DEVNULL, check=True)
+
+    def query(self) -> str:
         figures = ", ".join(f"{sql}({column})" for column in COLUMNS for sql in FIGURES.values())
         grouping = f"GROUP BY {self.group_by} ORDER BY {self.group_by}" if self.group_by else ""
-        query = f"SELECT count(*), {figures} FROM '{self.path}' WHERE year >= 2005 {grouping}"
-        return duckdb.execute(query).fetchall()
+        return f"SELECT count(*), {figures} FROM '{self.path}' WHERE year >= 2005 {grouping}"
+
+    def duckdb(self) -> None:
+        # Python's tuples would take longer than a query with many groups.
+        duckdb.execute(f"CREATE OR REPLACE TEMPORARY TABLE result AS {self.query()}")
 
     def polars(self) -> pl.DataFrame:
         is_json = self.path.suffix == ".jsonl"
@@ -62,7 +68,8 @@ class Case:
         return query.collect(engine="streaming")
 
     def check(self) -> None:
-        for group, expected in zip(self.millpond(), self.duckdb(), strict=True):
+        rows = duckdb.execute(self.query()).fetchall()
+        for group, expected in zip(self.millpond(), rows, strict=True):
             figures = [group["columns"][column][name] for column in COLUMNS for name in FIGURES]
             for ours, theirs in zip([group["rows"], *figures], expected, strict=True):
                 exact = isinstance(theirs, int)
@@ -77,9 +84,15 @@ def cases(rows: int) -> list[Case]:
     quoted = generate("quoted.csv", {**CARS, "remark": remark}, rows // 2, quoting)
     others = {f"extra{number}": whole(number, 0, 99_999) for number in range(10, 104)}
     wide = dict(list(others.items())[:47]) | CARS | others
+    # Every row passes the filter, and nearly every key is drawn.
+    keys = {"dealer": whole(8, 1, 40_000), "owner": whole(9, 1, 1_800_000)}
+    recent = CARS | keys | {"year": whole(1, 2005, 2020)}
+    keyed = generate("keyed-cars.csv", recent, rows * 10 // 67)
     return [
         Case("reference file", cars, 2),
         Case("`--group-by brand`", cars, 1.5, "brand"),
+        Case("40,000 groups", keyed, 2, "dealer"),
+        Case("1.7 million groups", keyed, 1, "owner"),
         Case("quoted text, with line breaks", quoted, 1.5),
         Case("100 columns", generate("wide.csv", wide, rows // 12), 1.5),
         Case("JSON Lines", generate("cars.jsonl", CARS, rows // 3), 1),
@@ -108,7 +121,7 @@ def main() -> None:
     all_cases = cases(arguments.rows)
     for case in all_cases:
         case.check()
-        ours, *peers = median_seconds(arguments.runs, case.millpond, case.polars, case.duckdb)
+        ours, *peers = median_seconds(arguments.runs, case.whole_process, case.polars, case.duckdb)
         times = " | ".join(f"{seconds:.2f}" for seconds in [ours, *peers])
         size = case.path.stat().st_size / 1e6
         print(f"| {case.name} | {size:.0f} | {times} | {min(peers) / ours:.2f} | {case.target} |")
