@@ -1,31 +1,84 @@
-//! A query, and how its columns' doubtful values are read.
+//! A query, how it shares its memory, and how its columns' doubtful values are read.
 
-use super::{Query, merge::Totals};
+use super::{Query, totals::Totals};
 use crate::{
     Remedy,
     columns::{Clue, Convention},
     read::{ReadOptions, name_key},
-    value::Marks,
+    value::{Grain, Marks},
 };
-use anyhow::Result;
-use std::collections::HashMap;
+use anyhow::{Result, ensure};
+use std::collections::{HashMap, HashSet};
+
+const DEFAULT_MEMORY: usize = 256 << 20;
+const LEAST_MEMORY: usize = 16 << 20;
+/// What the program takes before it has read anything.
+const FIXED_MEMORY: usize = 10 << 20;
+/// Each thread has a few chunks on their way, with their indexes and their pieces.
+const CHUNKS_FOR_A_THREAD: usize = 64;
+const SMALLEST_CHUNK: usize = 32 << 10;
+const LARGEST_CHUNK: usize = 1 << 20;
 
 #[derive(Clone)]
 pub(super) struct Plan {
     pub query: Query,
     pub options: ReadOptions,
+    /// How many threads share the groups.
+    pub partitions: usize,
+    memory: usize,
+    /// Names such as `a:month` that have turned out to be a column's own.
+    whole_names: HashSet<String>,
     learnt: HashMap<String, Convention>,
     /// Whether to look for clues in the rows that the filters leave out, too.
     pub looks_at_all_rows: bool,
 }
 
 impl Plan {
-    pub fn new(mut query: Query, options: ReadOptions) -> Self {
+    pub fn new(mut query: Query, mut options: ReadOptions) -> Result<Self> {
         for names in [&mut query.columns, &mut query.group_by] {
-            let mut seen = std::collections::HashSet::new();
+            let mut seen = HashSet::new();
             names.retain(|name| seen.insert(name_key(name)));
         }
-        Self { query, options, learnt: HashMap::new(), looks_at_all_rows: false }
+        let memory = query.memory.unwrap_or(DEFAULT_MEMORY);
+        ensure!(memory >= LEAST_MEMORY, "a query needs {}MB of memory", LEAST_MEMORY >> 20);
+        let memory = memory - FIXED_MEMORY;
+
+        let for_chunks = memory / CHUNKS_FOR_A_THREAD;
+        let threads = options.parsers().clamp(1, for_chunks / SMALLEST_CHUNK);
+        options.threads = Some(threads);
+        // With no keys a chunk leaves only a few figures, and no memory goes to groups.
+        let (partitions, chunk) = match query.group_by.is_empty() {
+            true => (1, 4 * for_chunks / threads),
+            false => (threads, for_chunks / threads),
+        };
+        options.chunk_size.get_or_insert(chunk.min(LARGEST_CHUNK));
+        let (whole_names, learnt) = Default::default();
+        Ok(Self {
+            query,
+            options,
+            partitions,
+            memory,
+            whole_names,
+            learnt,
+            looks_at_all_rows: false,
+        })
+    }
+
+    /// The groups get two fifths. As much again goes first to chunks, and then to sorting.
+    pub fn memory_of_a_partition(&self) -> usize {
+        self.memory / 5 * 2 / self.partitions
+    }
+
+    /// The column that a name to group by stands for, and its grain. A column's own name comes first.
+    pub fn source_of<'a>(
+        &self,
+        name: &'a str,
+        is_a_column: impl Fn(&str) -> bool,
+    ) -> (&'a str, Option<Grain>) {
+        match Grain::split_off(name) {
+            (_, Some(_)) if self.whole_names.contains(name) || is_a_column(name) => (name, None),
+            split => split,
+        }
     }
 
     pub fn assumption(&self, column: &str) -> Convention {
@@ -33,18 +86,21 @@ impl Plan {
     }
 
     /// Every column that the user has named.
-    pub fn named_columns(&self) -> impl Iterator<Item = &str> {
-        let Query { filters, columns, group_by } = &self.query;
-        filters
-            .iter()
-            .map(|filter| &filter.column)
-            .chain(columns)
-            .chain(group_by)
-            .map(String::as_str)
+    pub fn named_columns(&self, is_a_column: impl Fn(&str) -> bool) -> impl Iterator<Item = &str> {
+        let Query { filters, columns, group_by, .. } = &self.query;
+        let keys = group_by.iter().map(move |name| self.source_of(name, &is_a_column).0);
+        filters.iter().map(|filter| &filter.column).chain(columns).map(String::as_str).chain(keys)
     }
 
     /// Checks the assumptions against a whole reading. Gives whether the files must be read again.
     pub fn learn_from(&mut self, totals: &Totals, can_reread: bool) -> Result<bool> {
+        if let Some(name) = totals.mistaken_for_a_grain() {
+            ensure!(
+                can_reread && self.whole_names.insert(name.to_owned()),
+                "{name:?} is a column, but earlier rows were grouped as if it named part of a date"
+            );
+            return Ok(true);
+        }
         let mut must_reread = false;
         let may_look_further =
             can_reread && !self.looks_at_all_rows && !self.query.filters.is_empty();

@@ -1,7 +1,9 @@
 //! Exact statistics of one column in one group.
 
+use super::records::{push_integer, take_integer};
 use crate::value::{Decimal, POWERS_OF_TEN, Plain};
-use bigdecimal::BigDecimal;
+use bigdecimal::{BigDecimal, num_bigint::BigInt};
+use std::cmp::Ordering;
 
 const MOST_DECIMALS: u32 = POWERS_OF_TEN.len() as u32 - 1;
 
@@ -48,18 +50,34 @@ impl Default for Stats {
 }
 
 impl Stats {
+    /// Among many numbers, a new least or greatest is rare.
     #[inline(always)]
-    pub fn add_plain(&mut self, Plain { mantissa, scale }: Plain) {
+    pub fn add_plain(&mut self, plain: Plain) {
+        let value = self.count_and_sum(plain);
+        if value < self.min || value > self.max {
+            std::hint::cold_path();
+            self.widen(value, value);
+        }
+    }
+
+    /// Among a few, it is too common to branch on.
+    #[inline(always)]
+    pub fn add_among_few(&mut self, plain: Plain) {
+        let value = self.count_and_sum(plain);
+        self.widen(value, value);
+    }
+
+    /// Gives the number with this scale.
+    #[inline(always)]
+    fn count_and_sum(&mut self, Plain { mantissa, scale }: Plain) -> i128 {
         if scale > self.scale {
             self.rescale(scale);
         }
         // 64 bits of digits times 18 more decimals always fit.
         let value = i128::from(mantissa) * i128::from(POWERS_OF_TEN[(self.scale - scale) as usize]);
         self.add_to_sum(value);
-        if value < self.min || value > self.max {
-            self.widen(value, value);
-        }
         self.count += 1;
+        value
     }
 
     /// Adds a few thousand numbers at most, of up to eight digits each.
@@ -75,16 +93,21 @@ impl Stats {
         plains.iter().for_each(|&plain| self.add_plain(plain));
     }
 
-    pub fn add(&mut self, number: &Decimal) {
-        let plain = |(mantissa, scale): (i64, i32)| match u32::try_from(scale) {
+    /// The number, if it has few enough digits to be added quickly.
+    pub fn plain(number: &Decimal) -> Option<Plain> {
+        let (mantissa, scale) = number.as_small()?;
+        match u32::try_from(scale) {
             Ok(scale) => (scale <= MOST_DECIMALS).then_some(Plain { mantissa, scale }),
             Err(_) => Some(Plain {
                 mantissa: mantissa
                     .checked_mul(*POWERS_OF_TEN.get(scale.unsigned_abs() as usize)?)?,
                 scale: 0,
             }),
-        };
-        match number.as_small().and_then(plain) {
+        }
+    }
+
+    pub fn add(&mut self, number: &Decimal) {
+        match Self::plain(number) {
             Some(plain) => self.add_plain(plain),
             None => {
                 let number = number.to_big();
@@ -94,17 +117,23 @@ impl Stats {
         }
     }
 
+    #[inline]
     pub fn merge(&mut self, mut other: Self) {
-        let scale = self.scale.max(other.scale);
-        self.rescale(scale);
-        other.rescale(scale);
+        if self.count == 0 {
+            return *self = other;
+        }
+        match self.scale.cmp(&other.scale) {
+            Ordering::Less => self.rescale(other.scale),
+            Ordering::Equal => {}
+            Ordering::Greater => other.rescale(self.scale),
+        }
         self.add_to_sum(other.sum);
         self.widen(other.min, other.max);
         self.count += other.count;
         other.large.into_iter().for_each(|large| self.add_large(*large));
     }
 
-    #[cold]
+    #[inline(always)]
     fn widen(&mut self, min: i128, max: i128) {
         (self.min, self.max) = (self.min.min(min), self.max.max(max));
     }
@@ -114,7 +143,7 @@ impl Stats {
         match self.sum.checked_add(value) {
             Some(sum) => self.sum = sum,
             None => {
-                self.spill();
+                self.overflow();
                 self.sum = value;
             }
         }
@@ -122,11 +151,11 @@ impl Stats {
 
     #[inline(never)]
     fn rescale(&mut self, scale: u32) {
-        let factor = i128::from(POWERS_OF_TEN[(scale - self.scale) as usize]);
-        if self.sum.checked_mul(factor).is_none() {
-            self.spill();
-        }
         if self.min <= self.max {
+            let factor = i128::from(POWERS_OF_TEN[(scale - self.scale) as usize]);
+            if self.sum.checked_mul(factor).is_none() {
+                self.overflow();
+            }
             (self.sum, self.min, self.max) =
                 (self.sum * factor, self.min * factor, self.max * factor);
         }
@@ -135,7 +164,7 @@ impl Stats {
 
     /// Moves the sum into `large`.
     #[cold]
-    fn spill(&mut self) {
+    fn overflow(&mut self) {
         if self.min <= self.max {
             let [sum, min, max] = [self.sum, self.min, self.max]
                 .map(|digits| BigDecimal::new(digits.into(), self.scale.into()));
@@ -155,18 +184,58 @@ impl Stats {
         }
     }
 
+    /// About how much memory it has beside its own size.
+    pub fn size_of_large(&self) -> usize {
+        let size = |large: &Large| size_of::<Large>() + 3 * (32 + large.sum.digits() as usize / 2);
+        self.large.as_deref().map_or(0, size)
+    }
+
+    pub fn write(&self, out: &mut Vec<u8>) {
+        push_integer(out, self.count.into());
+        push_integer(out, (self.scale * 2 + u32::from(self.large.is_some())).into());
+        push_integer(out, self.sum);
+        if self.count > 1 || self.large.is_some() {
+            push_integer(out, self.min);
+            push_integer(out, self.max);
+        }
+        for number in self.large.iter().flat_map(|large| [&large.sum, &large.min, &large.max]) {
+            let (digits, scale) = number.as_bigint_and_scale();
+            let digits = digits.to_signed_bytes_le();
+            push_integer(out, scale.into());
+            push_integer(out, digits.len() as i128);
+            out.extend(digits);
+        }
+    }
+
+    /// Takes what [`write`](Self::write) wrote off the start of `bytes`.
+    #[inline]
+    pub fn take(bytes: &mut &[u8]) -> Self {
+        let (count, form) = (take_integer(bytes) as u64, take_integer(bytes) as u32);
+        let (sum, is_large) = (take_integer(bytes), form % 2 == 1);
+        let (min, max) = match count > 1 || is_large {
+            true => (take_integer(bytes), take_integer(bytes)),
+            false => (sum, sum),
+        };
+        let mut big = || {
+            let (scale, length) = (take_integer(bytes) as i64, take_integer(bytes) as usize);
+            let digits = bytes.split_off(..length).unwrap_or_default();
+            BigDecimal::new(BigInt::from_signed_bytes_le(digits), scale)
+        };
+        let large = is_large.then(|| Box::new(Large { sum: big(), min: big(), max: big() }));
+        Self { sum, min, max, count, scale: form / 2, large }
+    }
+
     pub fn summarize(mut self, rows: u64) -> Summary {
         let decimal = |digits: i128| Decimal::from_digits(digits, self.scale).normalized();
         // One division of two whole numbers rounds only once.
-        let short_mean = self
-            .large
-            .is_none()
-            .then(|| self.sum as f64 / (self.count as f64 * 10_f64.powi(self.scale as i32)));
+        let short_mean = self.large.is_none().then(|| {
+            self.sum as f64 / (self.count as f64 * POWERS_OF_TEN[self.scale as usize] as f64)
+        });
         let [sum, min, max] = match (self.count, self.large.is_some()) {
             (0, _) => [None, None, None],
             (_, false) => [self.sum, self.min, self.max].map(|digits| Some(decimal(digits))),
             (_, true) => {
-                self.spill();
+                self.overflow();
                 let all = self.large.map(|large| {
                     [large.sum, large.min, large.max]
                         .map(|number| Decimal::from(number).normalized())
@@ -174,9 +243,11 @@ impl Stats {
                 all.map_or([None, None, None], |all| all.map(Some))
             }
         };
-        let mean = sum.as_ref().map(|sum| match sum.to_f64() {
-            small if small.is_finite() => short_mean.unwrap_or(small / self.count as f64),
-            _ => Decimal::from(sum.to_big() / self.count).to_f64(),
+        let mean = sum.as_ref().map(|sum| {
+            short_mean.unwrap_or_else(|| match sum.to_f64() {
+                small if small.is_finite() => small / self.count as f64,
+                _ => Decimal::from(sum.to_big() / self.count).to_f64(),
+            })
         });
         Summary { count: self.count, nulls: rows - self.count, min, max, sum, mean }
     }

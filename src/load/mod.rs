@@ -27,8 +27,8 @@ mod tables;
 
 pub use crate::{
     mapping::{PartitionBy, Rename, Step},
-    value::Grain,
     record::ClaimLost,
+    value::Grain,
 };
 pub use batch::RowBatch;
 pub use convert::Converted;

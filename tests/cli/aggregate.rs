@@ -1,5 +1,10 @@
 use crate::support::{Folder, Run};
+use millpond::{
+    aggregate::{Key, Query, aggregate},
+    read::Files,
+};
 use serde_json::{Value, json};
+use std::collections::BTreeMap;
 
 fn run(content: &str, options: &[&str]) -> Run {
     let folder = Folder::new();
@@ -206,4 +211,164 @@ fn a_mean_is_rounded_once() {
 #[test]
 fn a_header_of_numbers_gets_a_note() {
     assert!(run("1,2\n3,4\n", &[]).stderr.contains("--no-header"));
+}
+
+fn keys_and_sums(content: &str, options: &[&str]) -> Value {
+    let key_and_sum = |group: &Value| json!([group["key"], group["columns"]["x"]["sum"]]);
+    groups(content, options).as_array().unwrap().iter().map(key_and_sum).collect()
+}
+
+#[test]
+fn numeric_keys_sort_by_value_whatever_their_sign_and_length() {
+    let sorted = [
+        "-100000000000000000000.5",
+        "-10",
+        "-1.5",
+        "-1",
+        "-0.05",
+        "0",
+        "0.05",
+        "1",
+        "1.5",
+        "10",
+        "100000000000000000000",
+    ];
+    let rows: String = sorted.iter().rev().map(|key| format!("{key},1\n")).collect();
+    let output = run(
+        &format!("k,x\n{rows}-0.0,1\n1.0e1,1\n"),
+        &["--group-by", "k", "--columns", "x", "--csv"],
+    )
+    .ok();
+    let keys: Vec<_> = output.lines().skip(1).map(|line| line.split(',').next().unwrap()).collect();
+    assert_eq!(keys, sorted);
+}
+
+#[test]
+fn dates_are_grouped_by_year_month_or_day() {
+    let sales = "Sold,x\n2024-02-01 23:00,4\n2024-01-15,1\n20 Jan 2024,2\n,8\n2023-12-31,16\n";
+    let key = |month: Option<&str>| json!({"Sold:month": month});
+    assert_eq!(
+        keys_and_sums(sales, &["--group-by", "sold:MONTH"]),
+        json!([
+            [key(Some("2023-12")), 16],
+            [key(Some("2024-01")), 3],
+            [key(Some("2024-02")), 4],
+            [key(None), 8]
+        ])
+    );
+    assert_eq!(
+        keys_and_sums(sales, &["--group-by", "sold:year,sold:day"])[3],
+        json!([{"Sold:year": 2024, "Sold:day": "2024-02-01"}, 4])
+    );
+    run("sold,x\n2024-01-15,1\nsoon,2\n", &["--group-by", "sold:day"]).fails_with(&[
+        "line 3",
+        "\"soon\" is not a date",
+        "--date-format",
+    ]);
+    run(sales, &["--group-by", "bought:day"]).fails_with(&["no column \"bought\""]);
+}
+
+#[test]
+fn a_grain_takes_the_order_of_day_and_month_from_the_whole_column() {
+    let options = ["--group-by", "day:month", "--where", "x=1"];
+    let month = |content| groups(content, &options)[0]["key"]["day:month"].take();
+    assert_eq!(month("day,x\n03/04/2023,1\n27/01/2023,2\n"), "2023-04");
+    assert_eq!(month("day,x\n03/04/2023,1\n01/27/2023,2\n"), "2023-03");
+    run("day,x\n03/04/2023,1\n", &options).fails_with(&["line 2", "--date-format"]);
+}
+
+#[test]
+fn a_column_whose_name_ends_like_a_grain_is_itself() {
+    let options = ["--group-by", "a:month", "--chunk-size", "1"];
+    let csv = "a,a:month,x\n2024-01-15,May,1\n";
+    assert_eq!(keys_and_sums(csv, &options), json!([[{"a:month": "May"}, 1]]));
+    let late = "{\"a\":\"2024-01-15\",\"x\":1}\n".repeat(5000) + "{\"a:month\":\"May\",\"x\":2}\n";
+    assert_eq!(
+        keys_and_sums(&late, &["--group-by", "a:month", "--chunk-size", "1000"]),
+        json!([[{"a:month": "May"}, 2], [{"a:month": null}, 5000]])
+    );
+}
+
+#[test]
+fn csv_has_every_digit_and_no_formula() {
+    let content = "@k,=x\n=1+1,-0.0000000012\n\"a;=2, \"\"b\"\"\",\nKia,3\n,4\n";
+    let expected = r#""'@k",column,rows,count,nulls,min,max,sum,mean
+"'=1+1","'=x",1,1,0,-0.0000000012,-0.0000000012,-0.0000000012,-1.2e-9
+Kia,"'=x",1,1,0,3,3,3,3.0
+"a;=2, ""b""","'=x",1,0,1,,,,
+,"'=x",1,1,0,4,4,4,4.0
+"#;
+    assert_eq!(run(content, &["--group-by", "@k", "--csv"]).ok(), expected);
+    assert_eq!(run(content, &["--csv", "--json"]).code, Some(2));
+}
+
+#[test]
+fn sparse_json_gives_what_the_same_csv_does() {
+    let names: Vec<_> = (0..40).map(|column| format!("c{column}")).collect();
+    let (mut json, mut csv) = (String::new(), format!("k,{}\n", names.join(",")));
+    for row in 0..400 {
+        let (key, column) = (row % 97, row % 40);
+        json += &format!("{{\"k\":{key},\"c{column}\":{row}.5}}\n");
+        csv += &format!("{key},{}{row}.5{}\n", ",".repeat(column), ",".repeat(39 - column));
+    }
+    for options in [&["--where", "k>3"][..], &["--group-by", "k", "--chunk-size", "500"]] {
+        assert_eq!(run(&json, options).ok(), run(&csv, options).ok());
+    }
+}
+
+/// Rows in more groups than the least memory holds, and each group's rows and sum of `x`.
+fn many_groups() -> (String, BTreeMap<(i32, String), (u64, i64)>) {
+    let (mut random, mut expected) = (fastrand::Rng::with_seed(16), BTreeMap::new());
+    let mut content = "n,name,x,y\n".to_owned();
+    for _ in 0..60_000 {
+        let (number, x) = (random.i32(-9000..9000), random.i64(-1_000_000..1_000_000));
+        let name = random.choice(["a", "é", "a name too long to be a short key"]).unwrap();
+        let decimals = random.choice(["", "", ".0"]).unwrap();
+        let y = random.choice(["", "7", "-0.25", "0.1234567890123", "1.5e40"]).unwrap();
+        content += &format!("{number}{decimals},{name},{x},{y}\n");
+        let (rows, sum) = expected.entry((number, name.to_owned())).or_default();
+        (*rows, *sum) = (*rows + 1, *sum + x);
+    }
+    (content, expected)
+}
+
+#[test]
+fn spilled_groups_equal_those_kept_in_memory() {
+    let (folder, (content, expected)) = (Folder::new(), many_groups());
+    folder.write("in.csv", content);
+    let run = |options: &[&str], temporary: &str| {
+        let query = ["aggregate", "in.csv", "--group-by", "n,name", "--columns", "x,y"];
+        let mut command = folder.command(&[&query, options].concat());
+        Run::from(command.env("TMPDIR", folder.path(temporary)).output().unwrap())
+    };
+    // With no folder to spill to, a query succeeds only if it does not spill.
+    run(&["--memory", "16MB"], "gone").fails_with(&["outgrow their memory", "gone"]);
+    for form in [&[][..], &["--json"], &["--csv"]] {
+        let kept = run(&[form, &["--threads", "1"]].concat(), "gone").ok();
+        let spilled = run(&[form, &["--memory", "16MB", "--threads", "3"]].concat(), ".").ok();
+        assert!(kept == spilled, "{form:?}");
+        if form == ["--csv"] {
+            let figures = |line: &str| {
+                let cells: Vec<_> = line.split(',').collect();
+                let key = (cells[0].parse().unwrap(), cells[1].to_owned());
+                (key, (cells[3].parse().unwrap(), cells[8].parse().unwrap()))
+            };
+            assert!(spilled.lines().skip(1).step_by(2).map(figures).eq(expected.clone()));
+        }
+    }
+    run(&["--memory", "1MB"], ".").fails_with(&["16MB"]);
+}
+
+#[tokio::test]
+async fn the_library_gives_what_the_command_prints() {
+    let folder = Folder::new();
+    folder.write("in.txt", CARS);
+    let mut query = Query::default();
+    query.group_by.push("brand".to_owned());
+    let result = aggregate(Files::new([folder.path("in.txt")]), query).await.unwrap();
+    assert_eq!((&result.groups[1].key, result.groups[1].rows), (&vec![Key::Text("Kia".into())], 2));
+    assert_eq!(format!("{result}\n"), run(CARS, &["--group-by", "brand"]).ok());
+    let mut json = Vec::new();
+    result.write_json(&mut json).unwrap();
+    assert_eq!(json, run(CARS, &["--group-by", "brand", "--json"]).ok().as_bytes());
 }

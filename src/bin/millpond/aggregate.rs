@@ -6,13 +6,10 @@ use crate::{
 };
 use anyhow::Result;
 use millpond::{
-    aggregate::{Query, aggregate},
+    aggregate::{Form, Query, report},
     read::{Files, ReadOptions},
 };
-use std::{
-    io::{self, BufWriter, Write},
-    path::PathBuf,
-};
+use std::{io, path::PathBuf};
 
 /// Count, nulls, min, max, sum and mean of the columns of CSV and JSON files
 #[derive(clap::Args)]
@@ -31,21 +28,32 @@ pub struct Arguments {
     #[arg(long)]
     json: bool,
 
+    /// Print CSV instead of a table
+    #[arg(long, conflicts_with = "json")]
+    csv: bool,
+
     #[command(flatten)]
     reading: ReadOptions,
 }
 
 pub async fn run(arguments: Arguments) -> Result<ExitCode> {
+    if !arguments.query.group_by.is_empty() {
+        crate::allocator::return_large_blocks();
+    }
+    let form = match (arguments.json, arguments.csv) {
+        (true, _) => Form::Json,
+        (_, true) => Form::Csv,
+        _ => Form::Table,
+    };
     let result =
-        aggregate(Files::new(arguments.paths).with(arguments.reading), arguments.query).await?;
-    let mut out = BufWriter::new(io::stdout());
-    let written =
-        if arguments.json { result.write_json(&mut out) } else { writeln!(out, "{result}") };
-    unless_closed(written.and_then(|()| out.flush()))?;
+        report(Files::new(arguments.paths).with(arguments.reading), arguments.query).await?;
+    if let Err(error) = result.write(form, io::stdout()).await {
+        unless_closed(Err(error.downcast::<io::Error>()?))?;
+    }
 
-    result.notes.iter().for_each(advise);
+    result.notes().iter().for_each(advise);
     let left_out: Vec<_> =
-        result.left_out.iter().map(|(name, reason)| format!("{name:?} ({reason})")).collect();
+        result.left_out().iter().map(|(name, reason)| format!("{name:?} ({reason})")).collect();
     if !left_out.is_empty() {
         note(&format!("left out as not numeric: {}", left_out.join(", ")));
     }

@@ -1,28 +1,29 @@
-//! Adding up the chunks' statistics, in the order of the files.
+//! What the chunks have shown of the columns, in the order of the files.
 
 use super::{
-    Aggregate, Group, Key,
-    groups::{self, Keys},
+    Aggregate,
+    order::{Kind, Order},
     plan::Plan,
-    reduce::Reduced,
-    stats::Stats,
+    reduce::{Piece, Reduced},
+    report::Summarizer,
 };
 use crate::{
     Remedy,
     columns::{Clue, Clues},
     read::{Part, name_key, no_such_column},
+    value::Grain,
 };
 use anyhow::{Result, bail};
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 #[derive(Default)]
 pub(super) struct Totals {
-    keys: Keys,
-    rows: Vec<u64>,
     /// By their names' keys, as are the others.
     columns: IndexMap<String, Column>,
     /// Every column of the files, as it was first written.
     names: IndexMap<String, String>,
+    /// The names to group by whose grain has been applied.
+    grains: IndexSet<String>,
     notes: Vec<crate::Problem>,
 }
 
@@ -33,18 +34,13 @@ struct Column {
     clues: Clues,
     /// From those and any others.
     all_clues: Clues,
-    stats: Option<Vec<Stats>>,
+    is_measured: bool,
 }
 
 impl Totals {
-    pub fn merge(&mut self, mut part: Part<Reduced>, plan: &Plan) -> Result<()> {
+    /// Checks a part, and gives each partition's piece of it, with the columns numbered as here.
+    pub fn merge(&mut self, mut part: Part<Reduced>, plan: &Plan) -> Result<Vec<Piece>> {
         self.check_header(&part, plan)?;
-        let number_of = |key| self.keys.insert_full(key).0;
-        let groups: Vec<_> =
-            std::mem::take(&mut part.value.keys).into_iter().map(number_of).collect();
-        self.rows.resize(self.keys.len(), 0);
-        groups.iter().zip(&part.value.rows).for_each(|(&group, rows)| self.rows[group] += rows);
-
         let mut errors = Vec::new();
         for (filter, clues) in plan.query.filters.iter().zip(&part.value.filter_clues) {
             let mut own = Clues::default();
@@ -66,26 +62,37 @@ impl Totals {
         for (name, clues) in &part.value.further_clues {
             self.columns.entry(name_key(name)).or_default().all_clues.merge(clues, &part);
         }
-        for reduced in std::mem::take(&mut part.value.columns) {
-            let column = self.columns.entry(name_key(&reduced.name)).or_default();
-            column.clues.merge(&reduced.clues, &part);
-            column.all_clues.merge(&reduced.clues, &part);
-            let stats = column.stats.get_or_insert_default();
-            if !column.clues.has(Clue::NotANumber) {
-                stats.resize_with(self.keys.len(), Stats::default);
-                groups
-                    .iter()
-                    .zip(reduced.stats)
-                    .for_each(|(&group, more)| stats[group].merge(more));
-            } else if !plan.query.columns.is_empty() {
+        for (name, clues) in &part.value.grain_clues {
+            self.grains.insert(name.clone());
+            let (column, mut own) = (Grain::split_off(name).0, Clues::default());
+            own.merge(clues, &part);
+            let problem = Remedy::DateFormat.helps("is not a date, so it has no group");
+            errors.extend(own.blame(&[Clue::NotADate], column, problem));
+            self.columns.entry(name_key(column)).or_default().all_clues.merge(clues, &part);
+        }
+        let mut numbers = Vec::new();
+        for (name, clues) in &part.value.columns {
+            let entry = self.columns.entry(name_key(name));
+            let (number, column) = (entry.index(), entry.or_default());
+            column.clues.merge(clues, &part);
+            column.all_clues.merge(clues, &part);
+            column.is_measured = true;
+            let has_text = column.clues.has(Clue::NotANumber);
+            numbers.push((!has_text).then_some(number));
+            if has_text && !plan.query.columns.is_empty() {
                 let problem = Remedy::Null.helps("is not a number: mend it, or filter its row out");
-                errors.extend(column.clues.blame(&[Clue::NotANumber], &reduced.name, problem));
+                errors.extend(column.clues.blame(&[Clue::NotANumber], name, problem));
             }
         }
-        errors
-            .into_iter()
-            .min_by_key(|error| error.place.line)
-            .map_or(Ok(()), |error| Err(error.into()))
+        if let Some(error) = errors.into_iter().min_by_key(|error| error.place.line) {
+            return Err(error.into());
+        }
+        for piece in &mut part.value.pieces {
+            piece
+                .columns
+                .retain_mut(|it| numbers[it.column].map(|number| it.column = number).is_some());
+        }
+        Ok(part.value.pieces)
     }
 
     fn check_header(&mut self, part: &Part<Reduced>, plan: &Plan) -> Result<()> {
@@ -99,12 +106,20 @@ impl Totals {
                 file.notes.iter().cloned().chain(is_empty.then(|| "the file is empty".into()));
             self.notes.extend(notes.map(|note| note.of_file(&file.name)));
         }
-        let is_missing =
-            |name: &&str| !file.columns.iter().any(|column| name_key(column) == name_key(name));
-        match plan.named_columns().find(is_missing).filter(|_| !file.columns.is_empty()) {
+        let has = |name: &str| file.columns.iter().any(|column| name_key(column) == name_key(name));
+        match plan.named_columns(has).find(|name| !has(name)).filter(|_| !file.columns.is_empty()) {
             Some(name) => bail!("{}: {}", file.name, no_such_column(name, file.columns.iter())),
             None => Ok(()),
         }
+    }
+
+    fn has(&self, name: &str) -> bool {
+        self.names.contains_key(&name_key(name))
+    }
+
+    /// A name such as `a:month` that some rows have as a column, and others took for a grain of `a`.
+    pub fn mistaken_for_a_grain(&self) -> Option<&str> {
+        self.grains.iter().map(String::as_str).find(|name| self.has(name))
     }
 
     fn name_of<'a>(&'a self, key: &'a str) -> &'a str {
@@ -113,9 +128,10 @@ impl Totals {
 
     /// The columns whose values are used, their clues, and whether the user has named them.
     pub fn columns_that_matter<'a>(&'a self, plan: &Plan) -> Vec<(&'a str, &'a Clues, bool)> {
+        let named: Vec<_> = plan.named_columns(|name| self.has(name)).map(name_key).collect();
         let matters = |(key, column): (&'a String, &'a Column)| {
-            let is_named = plan.named_columns().any(|name| name_key(name) == *key);
-            let is_numeric = column.stats.is_some()
+            let is_named = named.contains(key);
+            let is_numeric = column.is_measured
                 && !column.clues.has(Clue::NotANumber)
                 && !column.clues.has(Clue::LeadingZero);
             (is_named || is_numeric).then(|| (self.name_of(key), &column.all_clues, is_named))
@@ -136,9 +152,11 @@ impl Totals {
             .or_else(|| column.all_clues.settle_mark(name).err().map(|error| error.to_string()))
     }
 
-    pub fn finish(mut self, plan: &Plan) -> Result<Aggregate> {
-        let mut named = plan.named_columns().chain(plan.options.named_columns());
-        if let Some(name) = named.find(|name| !self.names.contains_key(&name_key(name))) {
+    /// The result without its groups, and how to make those. `kinds` are of the key columns.
+    pub fn finish(self, plan: &Plan, kinds: &[Kind]) -> Result<(Aggregate, Summarizer)> {
+        let has = |name: &str| self.has(name);
+        let mut named = plan.named_columns(has).chain(plan.options.named_columns());
+        if let Some(name) = named.find(|name| !has(name)) {
             bail!(no_such_column(name, self.names.values()));
         }
         let (mut chosen, mut left_out): (Vec<_>, _) =
@@ -155,48 +173,31 @@ impl Totals {
             .filter_map(|(key, column)| column.all_clues.short_year_note(self.name_of(key)));
         let notes = self.notes.iter().cloned().chain(short_years.map(Into::into)).collect();
 
-        let mut stats_of = |key: &String| {
-            self.columns
-                .get_mut(key)
-                .and_then(|column| column.stats.take())
-                .unwrap_or_default()
-                .into_iter()
+        let mut places = vec![None; self.columns.len()];
+        for (place, key) in chosen.iter().enumerate() {
+            if let Some(number) = self.columns.get_index_of(key) {
+                places[number] = Some(place);
+            }
+        }
+        let mark_of = |(name, kind): (&String, &Kind)| {
+            let column = self.columns.get(&name_key(name));
+            kind.mark(
+                &plan.options.spelling(name),
+                column.map_or_default(|it| it.all_clues.marks()),
+            )
         };
-        let mut stats: Vec<_> = chosen.iter().map(&mut stats_of).collect();
-        let mut next_stats =
-            || stats.iter_mut().map(|column| column.next().unwrap_or_default()).collect();
-        let marks_of = |name: &str| {
-            self.columns.get(&name_key(name)).map_or_default(|column| column.all_clues.marks())
+        let order = Order(plan.query.group_by.iter().zip(kinds).map(mark_of).collect());
+        let as_written = |name: &String| {
+            let (column, _) = plan.source_of(name, has);
+            self.name_of(&name_key(column)).to_owned() + &name[column.len()..].to_lowercase()
         };
-        let keys = groups::decode(&self.keys, plan, marks_of).into_iter();
-        let groups =
-            sorted(keys.zip(&self.rows).map(|(key, &rows)| (key, rows, next_stats())).collect());
-        let as_written = |key: &str| self.name_of(key).to_owned();
-        Ok(Aggregate {
-            group_by: plan.query.group_by.iter().map(|name| as_written(&name_key(name))).collect(),
-            columns: chosen.iter().map(|key| as_written(key)).collect(),
-            groups,
+        let outline = Aggregate {
+            group_by: plan.query.group_by.iter().map(as_written).collect(),
+            columns: chosen.iter().map(|key| self.name_of(key).to_owned()).collect(),
+            groups: Vec::new(),
             left_out,
             notes,
-        })
+        };
+        Ok((outline, Summarizer { order, places, width: chosen.len() }))
     }
-}
-
-/// Sorts groups by key, and joins those whose keys are equal but were spelled differently.
-fn sorted(mut groups: Vec<(Vec<Key>, u64, Vec<Stats>)>) -> Vec<Group> {
-    groups.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-    groups.dedup_by(|(key, rows, stats), (kept_key, kept_rows, kept_stats)| {
-        let is_same = key == kept_key;
-        if is_same {
-            *kept_rows += *rows;
-            kept_stats.iter_mut().zip(stats.drain(..)).for_each(|(kept, more)| kept.merge(more));
-        }
-        is_same
-    });
-    let summarize = |(key, rows, stats): (_, u64, Vec<Stats>)| Group {
-        key,
-        rows,
-        columns: stats.into_iter().map(|stats| stats.summarize(rows)).collect(),
-    };
-    groups.into_iter().map(summarize).collect()
 }
