@@ -248,7 +248,7 @@ impl Clues {
     }
 
     /// What to tell the user if a century had to be supplied, or a sign was taken off.
-    pub fn short_year_note(&self, column: &str) -> Option<String> {
+    pub fn remark(&self, column: &str) -> Option<String> {
         let remarks = [
             self.has(Clue::ShortYear)
                 .then(|| "two-digit years 69–99 were read as 19xx and the rest as 20xx".to_owned()),

@@ -137,6 +137,10 @@ impl Filter {
         self.operator != Operator::EQUALS && self.operator != Operator::DIFFERS
     }
 
+    pub(crate) fn compares_numbers(&self) -> bool {
+        matches!(self.literal, Literal::Number(_))
+    }
+
     /// Those of `rows` whose value is of another kind, if that is an error.
     pub(crate) fn incomparable(
         &self,

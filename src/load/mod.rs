@@ -27,8 +27,9 @@ mod tables;
 
 pub use crate::{
     columns::Filter,
-    mapping::{Grain, PartitionBy, Rename, Step},
+    mapping::{PartitionBy, Rename, Step},
     record::ClaimLost,
+    value::Grain,
 };
 pub use batch::RowBatch;
 pub use convert::Converted;

@@ -148,7 +148,7 @@ impl Chunk<'_> {
                 .evidence
                 .extend([name, &column.name].map(|name| (name_key(name), evidence)));
         }
-        self.records.notes.extend(cast.clues.short_year_note(name));
+        self.records.notes.extend(cast.clues.remark(name));
         for (row, problem) in cast.misfits {
             let cell = source.map(|source| table.cell(row, source));
             let is_absent =
@@ -247,7 +247,7 @@ impl Chunk<'_> {
         });
         let evidence = Evidence::of(partitioner.clues()).and(Evidence::given(&spelling));
         self.records.evidence.push((name_key(&by.column), evidence));
-        self.records.notes.extend(partitioner.clues().short_year_note(&by.column));
+        self.records.notes.extend(partitioner.clues().remark(&by.column));
         self.records.partitions = partitioner.names;
         Ok(numbers)
     }

@@ -244,8 +244,8 @@ impl Files {
     }
 
     /// Says which columns will be looked at, so that a format that can leaves the others unread.
-    pub(crate) fn wanting(self, wanted: Option<Wanted>) -> Self {
-        Self { wanted: wanted.map(Arc::new), ..self }
+    pub(crate) fn wanting(self, wanted: Wanted) -> Self {
+        Self { wanted: Some(Arc::new(wanted)), ..self }
     }
 
     /// Lets a folder have no files.

@@ -97,6 +97,11 @@ impl<'a> Table<'a> {
         Some(numbers.column((column + numbers.num_columns()).checked_sub(self.index.keys.len())?))
     }
 
+    /// Whether [`cells`](Self::cells) may leave out the gaps, and only them.
+    pub(crate) fn may_be_sparse(&self) -> bool {
+        self.is_json() && self.index.numbers.is_none()
+    }
+
     /// Whether the file is JSON, or is read as JSON.
     #[inline(always)]
     pub fn is_json(&self) -> bool {

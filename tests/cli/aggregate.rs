@@ -1,5 +1,10 @@
 use crate::support::{Folder, Run};
+use millpond::{
+    aggregate::{Key, Query, aggregate},
+    read::Files,
+};
 use serde_json::{Value, json};
+use std::collections::BTreeMap;
 
 fn run(content: &str, options: &[&str]) -> Run {
     let folder = Folder::new();
@@ -206,4 +211,213 @@ fn a_mean_is_rounded_once() {
 #[test]
 fn a_header_of_numbers_gets_a_note() {
     assert!(run("1,2\n3,4\n", &[]).stderr.contains("--no-header"));
+}
+
+fn keys_and_sums(content: &str, options: &[&str]) -> Value {
+    let key_and_sum = |group: &Value| json!([group["key"], group["columns"]["x"]["sum"]]);
+    groups(content, options).as_array().unwrap().iter().map(key_and_sum).collect()
+}
+
+#[test]
+fn numeric_keys_sort_by_value_whatever_their_sign_and_length() {
+    let sorted = [
+        "-100000000000000000000.5",
+        "-10",
+        "-1.5",
+        "-1",
+        "-0.05",
+        "0",
+        "0.05",
+        "1",
+        "1.5",
+        "10",
+        "100000000000000000000",
+    ];
+    let rows: String = sorted.iter().rev().map(|key| format!("{key},1\n")).collect();
+    let output = run(
+        &format!("k,x\n{rows}-0.0,1\n1.0e1,1\n"),
+        &["--group-by", "k", "--columns", "x", "--csv"],
+    )
+    .ok();
+    let keys: Vec<_> = output.lines().skip(1).map(|line| line.split(',').next().unwrap()).collect();
+    assert_eq!(keys, sorted);
+}
+
+#[test]
+fn dates_are_grouped_by_year_month_or_day() {
+    let sales = "Sold,x\n2024-02-01 23:00,4\n2024-01-15,1\n20 Jan 2024,2\n,8\n2023-12-31,16\n";
+    let key = |month: Option<&str>| json!({"Sold:month": month});
+    assert_eq!(
+        keys_and_sums(sales, &["--group-by", "sold:MONTH"]),
+        json!([
+            [key(Some("2023-12")), 16],
+            [key(Some("2024-01")), 3],
+            [key(Some("2024-02")), 4],
+            [key(None), 8]
+        ])
+    );
+    assert_eq!(
+        keys_and_sums(sales, &["--group-by", "sold:year,sold:day"])[3],
+        json!([{"Sold:year": 2024, "Sold:day": "2024-02-01"}, 4])
+    );
+    run("sold,x\n2024-01-15,1\nsoon,2\n", &["--group-by", "sold:day"]).fails_with(&[
+        "line 3",
+        "\"soon\" is not a date",
+        "--date-format",
+    ]);
+    run(sales, &["--group-by", "bought:day"]).fails_with(&["no column \"bought\""]);
+}
+
+#[test]
+fn a_grain_takes_the_order_of_day_and_month_from_the_whole_column() {
+    let options = ["--group-by", "day:month", "--where", "x=1"];
+    let month = |content| groups(content, &options)[0]["key"]["day:month"].take();
+    assert_eq!(month("day,x\n03/04/2023,1\n27/01/2023,2\n"), "2023-04");
+    assert_eq!(month("day,x\n03/04/2023,1\n01/27/2023,2\n"), "2023-03");
+    run("day,x\n03/04/2023,1\n", &options).fails_with(&["line 2", "--date-format"]);
+}
+
+#[test]
+fn a_column_whose_name_ends_like_a_grain_is_itself() {
+    let options = ["--group-by", "a:month", "--chunk-size", "1"];
+    let csv = "a,a:month,x\n2024-01-15,May,1\n";
+    assert_eq!(keys_and_sums(csv, &options), json!([[{"a:month": "May"}, 1]]));
+    let late = "{\"a\":\"2024-01-15\",\"x\":1}\n".repeat(5000) + "{\"a:month\":\"May\",\"x\":2}\n";
+    assert_eq!(
+        keys_and_sums(&late, &["--group-by", "a:month", "--chunk-size", "1000"]),
+        json!([[{"a:month": "May"}, 2], [{"a:month": null}, 5000]])
+    );
+}
+
+#[test]
+fn csv_has_every_digit_and_no_formula() {
+    let content = "@k,=x\n=1+1,-0.0000000012\n\"a;=2, \"\"b\"\"\",\nKia,3\n,4\n";
+    let expected = r#""'@k",column,rows,count,nulls,min,max,sum,mean
+"'=1+1","'=x",1,1,0,-0.0000000012,-0.0000000012,-0.0000000012,-1.2e-9
+Kia,"'=x",1,1,0,3,3,3,3.0
+"a;=2, ""b""","'=x",1,0,1,,,,
+,"'=x",1,1,0,4,4,4,4.0
+"#;
+    assert_eq!(run(content, &["--group-by", "@k", "--csv"]).ok(), expected);
+    assert_eq!(run(content, &["--csv", "--json"]).code, Some(2));
+}
+
+#[test]
+fn sparse_json_gives_what_the_same_csv_does() {
+    let names: Vec<_> = (0..40).map(|column| format!("c{column}")).collect();
+    let (mut json, mut csv) = (String::new(), format!("k,{}\n", names.join(",")));
+    for row in 0..400 {
+        let (key, column) = (row % 97, row % 40);
+        json += &format!("{{\"k\":{key},\"c{column}\":{row}.5}}\n");
+        csv += &format!("{key},{}{row}.5{}\n", ",".repeat(column), ",".repeat(39 - column));
+    }
+    for options in [&["--where", "k>3"][..], &["--group-by", "k", "--chunk-size", "500"]] {
+        assert_eq!(run(&json, options).ok(), run(&csv, options).ok());
+    }
+}
+
+/// Rows in more groups than the least memory holds, and each group's rows and sum of `x`.
+fn many_groups() -> (String, BTreeMap<(i32, String), (u64, i64)>) {
+    let (mut random, mut expected) = (fastrand::Rng::with_seed(16), BTreeMap::new());
+    let mut content = "n,name,x,y\n".to_owned();
+    for _ in 0..60_000 {
+        let (number, x) = (random.i32(-9000..9000), random.i64(-1_000_000..1_000_000));
+        let name = random.choice(["a", "é", "a name too long to be a short key"]).unwrap();
+        let decimals = random.choice(["", "", ".0"]).unwrap();
+        let y = random.choice(["", "7", "-0.25", "0.1234567890123", "1.5e40"]).unwrap();
+        content += &format!("{number}{decimals},{name},{x},{y}\n");
+        let (rows, sum) = expected.entry((number, name.to_owned())).or_default();
+        (*rows, *sum) = (*rows + 1, *sum + x);
+    }
+    (content, expected)
+}
+
+#[test]
+fn spilled_groups_equal_those_kept_in_memory() {
+    let (folder, (content, expected)) = (Folder::new(), many_groups());
+    folder.write("in.csv", content);
+    let run = |options: &[&str], temporary: &str| {
+        let query = ["aggregate", "in.csv", "--group-by", "n,name", "--columns", "x,y"];
+        let mut command = folder.command(&[&query, options].concat());
+        Run::from(command.env("TMPDIR", folder.path(temporary)).output().unwrap())
+    };
+    // With no folder to spill to, a query succeeds only if it does not spill.
+    run(&["--memory", "16MB"], "gone").fails_with(&["outgrow their memory", "gone"]);
+    for form in [&[][..], &["--json"], &["--csv"]] {
+        let kept = run(&[form, &["--threads", "1"]].concat(), "gone").ok();
+        let spilled = run(&[form, &["--memory", "16MB", "--threads", "3"]].concat(), ".").ok();
+        assert!(kept == spilled, "{form:?}");
+        if form == ["--csv"] {
+            let figures = |line: &str| {
+                let cells: Vec<_> = line.split(',').collect();
+                let key = (cells[0].parse().unwrap(), cells[1].to_owned());
+                (key, (cells[3].parse().unwrap(), cells[8].parse().unwrap()))
+            };
+            assert!(spilled.lines().skip(1).step_by(2).map(figures).eq(expected.clone()));
+        }
+    }
+    run(&["--memory", "1MB"], ".").fails_with(&["16MB"]);
+}
+
+#[tokio::test]
+async fn the_library_gives_what_the_command_prints() {
+    let folder = Folder::new();
+    folder.write("in.txt", CARS);
+    let mut query = Query::default();
+    query.group_by.push("brand".to_owned());
+    let result = aggregate(Files::new([folder.path("in.txt")]), query).await.unwrap();
+    assert_eq!((&result.groups[1].key, result.groups[1].rows), (&vec![Key::Text("Kia".into())], 2));
+    assert_eq!(format!("{result}\n"), run(CARS, &["--group-by", "brand"]).ok());
+    let mut json = Vec::new();
+    result.write_json(&mut json).unwrap();
+    assert_eq!(json, run(CARS, &["--group-by", "brand", "--json"]).ok().as_bytes());
+}
+
+#[test]
+fn parquet_gives_what_its_rows_give_as_json() {
+    use arrow_array::{ArrayRef, Date32Array, Float64Array, Int64Array, StringArray};
+    use std::sync::Arc;
+    let wholes = || -> ArrayRef { Arc::new(Int64Array::from(vec![Some(1), None, Some(i64::MAX), Some(-9), Some(1)])) };
+    let folder = Folder::new();
+    let bytes = crate::formats::parquet([
+        ("k", Arc::new(StringArray::from(vec!["x", "y", "x", "y", "y"]))),
+        ("day", Arc::new(Date32Array::from(vec![0, 1, 31, 32, 400]))),
+        ("f", Arc::new(Float64Array::from(vec![0.1, 0.2, f64::NAN, 1e-30, 1e22]))),
+        ("a", wholes()),
+        ("b", wholes()),
+        ("c", wholes()),
+        ("d", wholes()),
+    ]);
+    folder.write("t.parquet", bytes);
+    let rows = [
+        ("x", "1970-01-01", "0.1", "1"),
+        ("y", "1970-01-02", "0.2", "null"),
+        ("x", "1970-02-01", "NaN", "9223372036854775807"),
+        ("y", "1970-02-02", "1e-30", "-9"),
+        ("y", "1971-02-05", "1e22", "1"),
+    ];
+    let line = |(k, day, f, n)| format!(r#"{{"k":"{k}","day":"{day}","f":{f},"a":{n},"b":{n},"c":{n},"d":{n}}}"#);
+    folder.write("t.json", rows.map(line).concat());
+    for query in [
+        "",
+        "--columns f,a,b,c,d",
+        "--columns f --where a>0 --group-by day:month",
+        "--columns a --group-by a,k --where f!=0.1",
+        "--columns a,b --null a=-9",
+        "--columns f --where a= --where k=y",
+    ] {
+        let run = |name| folder.run(&Vec::from_iter(["aggregate", name, "--csv"].into_iter().chain(query.split_whitespace()))).ok();
+        assert_eq!(run("t.parquet"), run("t.json"), "{query}");
+    }
+}
+
+#[test]
+fn a_configuration_gives_the_files_and_the_query() {
+    let folder = Folder::new();
+    folder.write("t.json", r#"{"d":{"e":[{"a":{"b":2}},{"a":{"b":3}}]}}"#);
+    folder.write("q.toml", "files = 't.json'\nrecords = '/d/e'\nflatten = true\nwhere = 'a_b>2'");
+    let flags = ["aggregate", "t.json", "--records", "/d/e", "--flatten", "--where", "a_b=3"];
+    let table = folder.run(&["aggregate", "--config", "q.toml"]).ok();
+    assert!(table.contains("a_b"));
+    assert_eq!(table, folder.run(&flags).ok());
 }

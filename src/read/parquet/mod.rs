@@ -9,6 +9,7 @@ use super::{
     FileInfo, MOST_COLUMNS, OwnType, ReadOptions, containers::OnDisk, json::Shape, layout::Syntax,
     name_key,
 };
+use crate::value::Mark;
 use anyhow::{Result, anyhow, ensure};
 use arrow_array::RecordBatch;
 use arrow_schema::{DataType, Field, Schema, TimeUnit};
@@ -30,8 +31,8 @@ const PIECES_AHEAD: usize = 8;
 pub(crate) struct Wanted {
     /// Those whose cells it looks at, by the keys of their names.
     pub cells: HashSet<String>,
-    /// Those that it reads only with a `NumberReader`.
-    pub numbers: HashSet<String>,
+    /// Those that it reads with a `NumberReader`, if not all.
+    pub numbers: Option<HashSet<String>>,
 }
 
 /// Some rows.
@@ -80,7 +81,8 @@ pub(super) fn open(
             {
                 let is_plain =
                     matches!(of_type, DataType::Int32 | DataType::Int64 | DataType::Float64);
-                wanted.numbers.contains(&key).then_some((index, is_plain))
+                let is_plain = is_plain && options.spelling(&key).trusts_plain_numbers(Mark::Point);
+wanted.numbers.as_ref().is_none_or(|it| it.contains(&key)).then_some((index, is_plain))
             }
             _ => Some((index, false)),
         }
