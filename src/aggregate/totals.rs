@@ -144,7 +144,8 @@ impl Totals {
         let (name, clues) = (self.name_of(key), &column.clues);
         let describe = |clue, what| clues.blame(&[clue], name, what).map(|error| error.to_string());
         if !clues.has(Clue::Number) {
-            let has_values = clues.has(Clue::NotANumber) || clues.has(Clue::Exponent);
+            let of_text = [Clue::NotANumber, Clue::Exponent, Clue::Grouping, Clue::Brackets];
+            let has_values = of_text.into_iter().any(|clue| clues.has(clue));
             return Some(if has_values { "text" } else { "no values" }.to_owned());
         }
         describe(Clue::NotANumber, "is not a number")

@@ -377,7 +377,9 @@ async fn the_library_gives_what_the_command_prints() {
 fn parquet_gives_what_its_rows_give_as_json() {
     use arrow_array::{ArrayRef, Date32Array, Float64Array, Int64Array, StringArray};
     use std::sync::Arc;
-    let wholes = || -> ArrayRef { Arc::new(Int64Array::from(vec![Some(1), None, Some(i64::MAX), Some(-9), Some(1)])) };
+    let wholes = || -> ArrayRef {
+        Arc::new(Int64Array::from(vec![Some(1), None, Some(i64::MAX), Some(-9), Some(1)]))
+    };
     let folder = Folder::new();
     let bytes = crate::formats::parquet([
         ("k", Arc::new(StringArray::from(vec!["x", "y", "x", "y", "y"]))),
@@ -396,7 +398,9 @@ fn parquet_gives_what_its_rows_give_as_json() {
         ("y", "1970-02-02", "1e-30", "-9"),
         ("y", "1971-02-05", "1e22", "1"),
     ];
-    let line = |(k, day, f, n)| format!(r#"{{"k":"{k}","day":"{day}","f":{f},"a":{n},"b":{n},"c":{n},"d":{n}}}"#);
+    let line = |(k, day, f, n)| {
+        format!(r#"{{"k":"{k}","day":"{day}","f":{f},"a":{n},"b":{n},"c":{n},"d":{n}}}"#)
+    };
     folder.write("t.json", rows.map(line).concat());
     for query in [
         "",
@@ -406,7 +410,13 @@ fn parquet_gives_what_its_rows_give_as_json() {
         "--columns a,b --null a=-9",
         "--columns f --where a= --where k=y",
     ] {
-        let run = |name| folder.run(&Vec::from_iter(["aggregate", name, "--csv"].into_iter().chain(query.split_whitespace()))).ok();
+        let run = |name| {
+            folder
+                .run(&Vec::from_iter(
+                    ["aggregate", name, "--csv"].into_iter().chain(query.split_whitespace()),
+                ))
+                .ok()
+        };
         assert_eq!(run("t.parquet"), run("t.json"), "{query}");
     }
 }

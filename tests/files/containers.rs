@@ -1,6 +1,9 @@
 //! Compressed files, archives and folders.
 
-use super::{formats::zipped, support::{drain, files, read, read_every_way}};
+use super::{
+    formats::zipped,
+    support::{drain, files, read, read_every_way},
+};
 use millpond::read::{Files, ReadOptions};
 
 fn names_in(files: Files, glob: Option<&str>) -> Vec<String> {

@@ -20,7 +20,8 @@ pub fn parquet<const N: usize>(columns: [(&str, ArrayRef); N]) -> Vec<u8> {
     let properties = WriterProperties::builder()
         .set_max_row_group_row_count(Some(2))
         .set_compression(Compression::SNAPPY);
-    let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties.build())).unwrap();
+    let mut writer =
+        ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties.build())).unwrap();
     writer.write(&batch).unwrap();
     writer.into_inner().unwrap()
 }
@@ -30,12 +31,15 @@ pub fn parquet<const N: usize>(columns: [(&str, ArrayRef); N]) -> Vec<u8> {
 pub fn workbook(sheets: &[(&str, &str)]) -> Vec<u8> {
     let (mut workbook, as_date) = (Workbook::new(), Format::new().set_num_format("dd/mm/yy hh:mm"));
     for (name, rows) in sheets {
-        let sheet = workbook.add_worksheet().set_name(*name).unwrap().set_hidden(name.starts_with('('));
+        let sheet =
+            workbook.add_worksheet().set_name(*name).unwrap().set_hidden(name.starts_with('('));
         for (row, cells) in (0..).zip(rows.lines()) {
             for (column, cell) in (0..).zip(cells.split('|')) {
                 match (cell.parse::<f64>(), ExcelDateTime::parse_from_str(cell)) {
                     (Ok(number), _) => sheet.write(row, column, number),
-                    (_, Ok(moment)) if cell.starts_with(char::is_numeric) => sheet.write_with_format(row, column, &moment, &as_date),
+                    (_, Ok(moment)) if cell.starts_with(char::is_numeric) => {
+                        sheet.write_with_format(row, column, &moment, &as_date)
+                    }
                     _ => sheet.write(row, column, cell.trim_prefix('\'')),
                 }
                 .unwrap();

@@ -26,19 +26,16 @@ fn every_layout_agrees_with_serde_json_at_every_chunk_size() {
         let mut random = Rng::with_seed(seed);
         let objects = Vec::from_fn(random.usize(..25), |_| object(&mut random, 0));
         let mut options = ReadOptions::default();
-options.records = Some(if seed % 5 == 4 { "/d/1" } else { "" }.into());
-let text = match seed % 5 {
+        options.records = Some(if seed % 5 == 4 { "/d/1" } else { "" }.into());
+        let text = match seed % 5 {
             0 => objects.iter().map(|object| format!("{object}\n")).collect(),
             1 => objects.iter().map(|object| format!("{object:#}")).collect(),
             2 => json!(objects).to_string(),
             3 => format!("{:#}", json!(objects)).replace('\n', "\r\n"),
-_ => json!({"a": [{}], "d": [{}, objects, [{}]], "e": "]"}).to_string(),
+            _ => json!({"a": [{}], "d": [{}, objects, [{}]], "e": "]"}).to_string(),
         };
-        let (_, error) = read_every_way(
-            "t.json",
-            text.as_bytes(),
-            &options, &[1, random.usize(2..300)],
-        );
+        let (_, error) =
+            read_every_way("t.json", text.as_bytes(), &options, &[1, random.usize(2..300)]);
         let (rows, _) = drain(files("t.json", &text, &options).rows());
         let rewritten: Value =
             serde_json::from_str(&serde_json::to_string(&rows).unwrap()).unwrap();
@@ -112,7 +109,7 @@ fn flattening_joins_keys_and_refuses_two_of_one_name() {
 }
 
 #[test]
-fn keys_that_differ_in_case_are_told_apart_and_nan_is_read() {
+fn keys_that_differ_in_case_are_told_apart_and_nan_is_a_gap() {
     let text = r#"{"T":1,"t":NaN} {"t":-Infinity,"T":4}"#;
-    assert_eq!(shown("t.json", text, &ReadOptions::default()), "t_2=1 t=NaN; t_2=4 t=-Infinity");
+    assert_eq!(shown("t.json", text, &ReadOptions::default()), "t_2=1; t=-Infinity t_2=4");
 }

@@ -23,7 +23,10 @@ const SAMPLES: [(&str, &str); 8] = [
         "t.json",
         "[\r\n {\"a\": 1, \"n\": [{\"a\": 1}, {\"a\": 2}]},\r\n {\"a\": \"\\u00e9}, {\"},\r\n {\"b\": false}\r\n]\r\n",
     ),
-    ("t.json", r#"{"n":[1],"d":[{"a":{"b":NaN,"c":{}},"A":1},{"a":null},{"a":{"b":[{}]}}],"z":{"y":"]"}}"#),
+    (
+        "t.json",
+        r#"{"n":[1],"d":[{"a":{"b":NaN,"c":{}},"A":1},{"a":null},{"a":{"b":[{}]}}],"z":{"y":"]"}}"#,
+    ),
 ];
 
 #[test]
@@ -48,7 +51,7 @@ fn damaged_files_give_the_same_rows_and_error_in_any_chunks() {
         options.escape = (seed % 5 == 0).then_some(b'\\');
         (options.pad_rows, options.no_quotes) = (seed % 3 == 0, seed % 11 == 0);
         options.flatten = seed % 7 < 3;
-options.totals_row = (seed % 2 == 0).then_some(TotalsRow::Skip);
+        options.totals_row = (seed % 2 == 0).then_some(TotalsRow::Skip);
         errors += usize::from(
             read_every_way(name, &bytes, &options, &[1, random.usize(2..40)]).1.is_some(),
         );

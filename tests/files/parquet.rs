@@ -25,11 +25,17 @@ fn each_type_has_one_spelling() {
         (Arc::new(Time64MicrosecondArray::from(vec![1_500_000])), "00:00:01.500"),
         (Arc::new(moments()), "1970-01-02T00:00:00.250"),
         (Arc::new(moments().with_timezone("Europe/Paris")), "1970-01-02T00:00:00.250Z"),
-        (Arc::new(ListArray::from_iter_primitive::<Int32Type, _, _>([Some([Some(1), None])])), "[1,null]"),
+        (
+            Arc::new(ListArray::from_iter_primitive::<Int32Type, _, _>([Some([Some(1), None])])),
+            "[1,null]",
+        ),
         (Arc::new(StructArray::from(inner.unwrap())), "{\"x\":null}"),
     ];
     for (array, text) in cases {
-        assert_eq!(shown("t", parquet([("a", array)]), &ReadOptions::default()), format!("a={text}"));
+        assert_eq!(
+            shown("t", parquet([("a", array)]), &ReadOptions::default()),
+            format!("a={text}")
+        );
     }
 }
 

@@ -72,7 +72,8 @@ pub fn read_every_way(
 pub fn shown(name: &str, bytes: impl AsRef<[u8]>, options: &ReadOptions) -> String {
     let (rows, error) = read_every_way(name, bytes.as_ref(), options, &[1, 7, 40]);
     let show = |(_, cells): &Cells| {
-        let pairs = cells.iter().filter_map(|(name, value)| Some(format!("{name}={}", value.as_ref()?)));
+        let pairs =
+            cells.iter().filter_map(|(name, value)| Some(format!("{name}={}", value.as_ref()?)));
         Vec::from_iter(pairs).join(" ")
     };
     Vec::from_iter(rows.iter().map(show).chain(error)).join("; ")

@@ -27,7 +27,7 @@ fn a_sheet_is_asked_for_if_several_have_data() {
         options.sheet = name.map(str::to_owned);
         shown("t.xlsx", &bytes, &options)
     };
-    assert!(sheet(None).ends_with(r#"several sheets have data: ["May", "June"]; Sheet"#));
+    assert!(sheet(None).ends_with(r#"several sheets have data: ["May", "June"]"#));
     assert!(sheet(Some("July")).contains(r#"no sheet "July", only ["May", "June"]"#));
     assert_eq!(sheet(Some("june")), "a=2");
 }
@@ -52,7 +52,10 @@ fn a_part_that_expands_too_far_is_refused() {
             bytes.resize(if name.contains(swollen) { 13 << 20 } else { bytes.len() }, b' ');
             (name, bytes)
         });
-        let bytes = zipped(&Vec::from_iter(parts.iter().map(|(name, bytes)| (&name[..], &bytes[..]))));
-        assert!(read("t.xlsx", &bytes, &ReadOptions::default()).1.unwrap().contains("expands too far"));
+        let bytes =
+            zipped(&Vec::from_iter(parts.iter().map(|(name, bytes)| (&name[..], &bytes[..]))));
+        assert!(
+            read("t.xlsx", &bytes, &ReadOptions::default()).1.unwrap().contains("expands too far")
+        );
     }
 }

@@ -6,9 +6,7 @@ use crate::{
     terminal::{advise, note, unless_closed},
 };
 use anyhow::Result;
-use millpond::{
-    aggregate::{Form, Query, report},
-};
+use millpond::aggregate::{Form, Query, report};
 use std::io;
 
 /// Count, nulls, min, max, sum and mean of the columns of files
@@ -41,8 +39,7 @@ pub async fn run(arguments: Arguments) -> Result<ExitCode> {
         (_, true) => Form::Csv,
         _ => Form::Table,
     };
-    let result =
-        report(arguments.inputs.files()?, arguments.query).await?;
+    let result = report(arguments.inputs.files()?, arguments.query).await?;
     if let Err(error) = result.write(form, io::stdout()).await {
         unless_closed(Err(error.downcast::<io::Error>()?))?;
     }

@@ -76,8 +76,9 @@ impl<'a> Reader<'a> {
             Ok(b']') if is_array => return after_array(&mut self.cursor, self.shape, is_last),
             Ok(b'{') => {}
             next => {
-                return Err(next
-                    .map(|_| self.cursor.fault("expected a JSON object, which starts with `{`"))?);
+                return Err(next.map(|_| {
+                    self.cursor.fault("expected a JSON object, which starts with `{`")
+                })?);
             }
         }
         let first_member = self.index.members.len() as u32;

@@ -82,7 +82,11 @@ pub(super) fn open(
                 let is_plain =
                     matches!(of_type, DataType::Int32 | DataType::Int64 | DataType::Float64);
                 let is_plain = is_plain && options.spelling(&key).trusts_plain_numbers(Mark::Point);
-wanted.numbers.as_ref().is_none_or(|it| it.contains(&key)).then_some((index, is_plain))
+                wanted
+                    .numbers
+                    .as_ref()
+                    .is_none_or(|it| it.contains(&key))
+                    .then_some((index, is_plain))
             }
             _ => Some((index, false)),
         }

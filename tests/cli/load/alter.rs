@@ -11,7 +11,10 @@ fn a_table_follows_its_feed(db: Database) {
     assert_eq!(db.sql("SELECT * FROM t"), "0|1|NULL");
     let notes = db.load("in --table t --alter").stderr;
     assert!(notes.contains("\"note\" is added"), "{notes}");
-    assert_eq!(db.sql("SELECT n, later, note FROM t WHERE id > 0 ORDER BY later"), "2.25|9|x\n3.75|10|NULL");
+    assert_eq!(
+        db.sql("SELECT n, later, note FROM t WHERE id > 0 ORDER BY later"),
+        "2.25|9|x\n3.75|10|NULL"
+    );
     assert_eq!(db.sql("SELECT id FROM t WHERE n = 1"), "0");
 }
 
@@ -27,7 +30,9 @@ fn no_stored_value_changes(db: Database) {
 #[test]
 fn a_partition_catches_up_when_it_next_gets_rows() {
     let db = Database::sqlite();
-    for (name, text) in [("1", "k,a\nx,1\ny,2\n"), ("2", "k,a,b\nx,3,4\n"), ("3", "k,a,b\ny,5,6\nz,7,8\n")] {
+    for (name, text) in
+        [("1", "k,a\nx,1\ny,2\n"), ("2", "k,a,b\nx,3,4\n"), ("3", "k,a,b\ny,5,6\nz,7,8\n")]
+    {
         db.write(&format!("in/{name}.csv"), text);
         db.load("in --table t_{partition} --partition-by k --alter").ok();
     }

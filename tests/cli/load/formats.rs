@@ -51,7 +51,9 @@ fn each_sheet_is_a_file_of_its_own_and_its_text_stays_text() {
     let db = Database::sqlite();
     db.write("t.xlsx", workbook(&[("A", "id|code\n0|'12"), ("B", "id|code\n1|'1.50")]));
     db.load("t.xlsx").fails_with(&["--sheet"]);
-    ["A", "B", "a"].map(|sheet| db.load(&format!("t.xlsx --table t --sheet {sheet}")).ok());
+    for sheet in ["A", "B", "a"] {
+        db.load(&format!("t.xlsx --table t --sheet {sheet}")).ok();
+    }
     assert_eq!(db.sql("SELECT id, quote(code) FROM t"), "0|'12'\n1|'1.50'");
 }
 
