@@ -316,8 +316,11 @@ fn sparse_json_gives_what_the_same_csv_does() {
     }
 }
 
-/// Rows in more groups than the least memory holds, and each group's rows and sum of `x`.
-fn many_groups() -> (String, BTreeMap<(i32, String), (u64, i64)>) {
+/// Each group's rows and sum of `x`, by key.
+type Expected = BTreeMap<(i32, String), (u64, i64)>;
+
+/// Rows in more groups than the least memory holds.
+fn many_groups() -> (String, Expected) {
     let (mut random, mut expected) = (fastrand::Rng::with_seed(16), BTreeMap::new());
     let mut content = "n,name,x,y\n".to_owned();
     for _ in 0..60_000 {
