@@ -30,6 +30,7 @@ pub(super) fn take_text<'a>(key: &mut &[u8], buffer: &'a mut Vec<u8>) -> Option<
 /// A key of under 16 bytes with its length in the last, or else where a longer one is. Most keys
 /// are short, and are then copied, hashed and compared as one number.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[repr(align(16))]
 pub(super) struct Head([u8; 16]);
 
 impl Head {
@@ -134,7 +135,15 @@ impl KeySet {
     #[inline(always)]
     pub fn number_of(&mut self, key: KeyRef<'_>) -> u32 {
         let hash = key.hash(&self.hasher);
-        match self.numbers.find(hash, |&number| self.keys.get(number as usize) == key) {
+        let found = match key {
+            KeyRef::Short(head) => {
+                self.numbers.find(hash, |&number| self.keys.heads[number as usize] == head)
+            }
+            KeyRef::Long(_) => {
+                self.numbers.find(hash, |&number| self.keys.get(number as usize) == key)
+            }
+        };
+        match found {
             Some(&number) => number,
             None => self.insert(key, hash),
         }
