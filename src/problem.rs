@@ -90,6 +90,8 @@ pub enum Remedy {
     MaxErrors,
     /// Set `again`, or a `mode` that takes corrections.
     Again,
+    /// Load it as new.
+    LoadAnyway,
     /// Set `allow_empty`.
     AllowEmpty,
     /// Set `allow_overlap`.

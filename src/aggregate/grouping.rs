@@ -7,7 +7,7 @@ use super::{
 use crate::{
     columns::{Clues, DateReader, Reading},
     read::{Cell, Spelling, Table},
-    value::Grain,
+    value::{Grain, Mark},
 };
 use std::borrow::Cow;
 
@@ -70,6 +70,18 @@ impl Entries {
         counts.push(rows);
         self.places.len() as u32 - 1
     }
+}
+
+/// Whether a key column has a value that must not be taken for a number as CSV would write it.
+pub(super) fn has_text(table: &Table<'_>, name: &str, plan: &Plan, rows: &[u32]) -> bool {
+    let column = table.column(name).filter(|_| table.file().written_delimiter().is_none());
+    let spelling = plan.options.spelling(name);
+    let is_text = |cell: Cell<'_>| match (cell.is_marked_as_text(), spelling.mark) {
+        (true, None) => !spelling.is_gap(&cell.trimmed()),
+        (false, Some(Mark::Comma)) => cell.raw().contains(&b'.'),
+        _ => false,
+    };
+    column.is_some_and(|column| rows.iter().any(|&row| is_text(table.cell(row as usize, column))))
 }
 
 struct KeyColumn<'a> {

@@ -9,6 +9,14 @@ use std::hash::BuildHasher;
 
 pub(super) const NULL: u8 = u8::MAX;
 
+pub(super) const FETCHED_TOGETHER: usize = 256;
+
+/// Brings scattered values into the cache. A loop this short waits for many misses at once.
+#[inline(always)]
+pub(super) fn fetch(values: impl Iterator<Item = u64>) {
+    std::hint::black_box(values.fold(0, |all, value| all ^ value));
+}
+
 pub(super) fn push_text(key: &mut Vec<u8>, text: Option<&[u8]>) {
     match text {
         Some(text) => key.extend(text.iter().map(|byte| byte + 1).chain([0])),
@@ -147,6 +155,31 @@ impl KeySet {
             Some(&number) => number,
             None => self.insert(key, hash),
         }
+    }
+
+    /// As [`number_of`](Self::number_of), for more keys than stay in the cache.
+    pub fn numbers_of(&mut self, keys: &Keys) -> Vec<u32> {
+        let (mut numbers, mut likely) = (Vec::with_capacity(keys.len()), Vec::new());
+        for first in (0..keys.len()).step_by(FETCHED_TOGETHER) {
+            let some = (first..keys.len().min(first + FETCHED_TOGETHER)).map(|it| keys.get(it));
+            let guess = |key: KeyRef<'_>| self.numbers.find(key.hash(&self.hasher), |_| true);
+            let slots = Vec::from_iter(some.clone().filter_map(guess));
+            likely.clear();
+            likely.extend(slots.into_iter().map(|&number| number as usize));
+            fetch(likely.iter().map(|&number| self.keys.heads[number].0[15].into()));
+            if !self.keys.long.is_empty() {
+                fetch(likely.iter().map(|&it| self.keys.get(it).bytes()[0].into()));
+            }
+            numbers.extend(some.map(|key| self.number_of(key)));
+        }
+        numbers
+    }
+
+    /// Keeps its memory.
+    pub fn clear(&mut self) {
+        self.keys.heads.clear();
+        self.keys.long.clear();
+        self.numbers.clear();
     }
 
     fn insert(&mut self, key: KeyRef<'_>, hash: u64) -> u32 {

@@ -94,7 +94,10 @@ pub async fn report(files: Files, query: Query) -> Result<Report> {
             break (totals, partitions);
         }
     };
-    let kind_of = |key| partitions.iter().map(|it| it.kinds[key]).fold(Kind::default(), Kind::and);
+    let kind_of = |key| match totals.text_keys.contains(&key) {
+        true => Kind::Text,
+        false => partitions.iter().map(|it| it.kinds[key]).fold(Kind::default(), Kind::and),
+    };
     let kinds: Vec<_> = (0..plan.query.group_by.len()).map(kind_of).collect();
     let (outline, summarizer) = totals.finish(&plan, &kinds)?;
     let runs = sort(partitions, summarizer.order.clone()).await?.into();

@@ -88,7 +88,11 @@ impl Printer {
     pub fn print(&self, group: &Group, out: &mut Vec<u8>) {
         match self.form {
             Form::Json => self.push_object(group, out),
-            _ => self.for_each_row(group, |row| self.push_row(out, row.cells())),
+            Form::Csv => self.for_each_row(group, |row| {
+                out.extend_from_slice(&row.text[..row.text.len() - 1]);
+                out.push(b'\n');
+            }),
+            Form::Table => self.for_each_row(group, |row| self.push_row(out, row.cells())),
         }
     }
 
@@ -134,7 +138,7 @@ impl Printer {
         if self.columns.is_empty() {
             row.push(|_| ());
             row.push(|out| push_count(out, group.rows));
-            row.ends.resize(keys + HEADINGS.len(), row.text.len());
+            (2..HEADINGS.len()).for_each(|_| row.push(|_| ()));
             visit(&row);
         }
         for (name, summary) in self.columns.iter().zip(&group.columns) {
@@ -155,7 +159,10 @@ impl Printer {
 
     fn push_row<'a>(&self, out: &mut Vec<u8>, cells: impl Iterator<Item = &'a [u8]>) {
         if self.form == Form::Csv {
-            cells.for_each(|cell| out.extend(cell.iter().chain(b",")));
+            for cell in cells {
+                out.extend_from_slice(cell);
+                out.push(b',');
+            }
             out.pop();
             return out.push(b'\n');
         }
@@ -171,7 +178,7 @@ impl Printer {
     }
 }
 
-/// The cells of a line of a table or of CSV.
+/// The cells of a line of a table or of CSV, each with a comma after it.
 struct Row {
     text: Vec<u8>,
     ends: Vec<usize>,
@@ -180,11 +187,14 @@ struct Row {
 impl Row {
     fn push(&mut self, write: impl FnOnce(&mut Vec<u8>)) {
         write(&mut self.text);
+        self.text.push(b',');
         self.ends.push(self.text.len());
     }
 
     fn cells(&self) -> impl Iterator<Item = &[u8]> {
-        self.ends.iter().scan(0, |start, &end| Some(&self.text[std::mem::replace(start, end)..end]))
+        self.ends
+            .iter()
+            .scan(0, |start, &end| Some(&self.text[std::mem::replace(start, end)..end - 1]))
     }
 }
 

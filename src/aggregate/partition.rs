@@ -4,7 +4,7 @@
 //! 2. So a group may be in several records. They meet when the sorted runs are merged.
 
 use super::{
-    keys::{KeySet, take_text},
+    keys::{FETCHED_TOGETHER, KeySet, fetch, take_text},
     order::{Kind, Order},
     plan::Plan,
     records::{self, Record},
@@ -103,7 +103,7 @@ impl Worker for Partition {
         self.note_kinds(known);
         if self.groups.size() > self.limit {
             self.groups.for_each_record(|record| self.spilled.push(record, &self.spill))?;
-            self.groups = Groups::default();
+            self.groups.clear();
         }
         Ok(())
     }
@@ -119,7 +119,7 @@ impl Worker for Partition {
 impl Groups {
     /// Each step has a loop of its own, so that the processor waits for many cache misses at once.
     fn add(&mut self, Piece { keys, rows, columns }: Piece) {
-        let groups: Vec<_> = keys.iter().map(|key| self.set.number_of(key)).collect();
+        let groups = self.set.numbers_of(&keys);
         let count = self.set.keys.len();
         self.rows.resize(count, 0);
         groups.iter().zip(rows).for_each(|(&group, rows)| self.rows[group as usize] += rows as u64);
@@ -132,8 +132,12 @@ impl Groups {
                 dense.resize_with(count, Stats::default);
             }
             let mut column = Column { number: column as u32, dense, sparse: &mut self.sparse };
-            for Single { entry, scale, mantissa } in singles {
-                column.of(groups[entry as usize]).add_among_few(Plain { mantissa, scale });
+            for some in singles.chunks(FETCHED_TOGETHER) {
+                let of = |it: &Single| column.dense.get(groups[it.entry as usize] as usize);
+                fetch(some.iter().filter_map(of).map(Stats::count));
+                for &Single { entry, scale, mantissa } in some {
+                    column.of(groups[entry as usize]).add_among_few(Plain { mantissa, scale });
+                }
             }
             for (entry, more) in stats {
                 column.of(groups[entry as usize]).merge(more);
@@ -141,9 +145,25 @@ impl Groups {
         }
     }
 
+    /// Keeps its memory where the next groups are likely to need the same.
+    fn clear(&mut self) {
+        let is_regular = self.dense.iter().all(|it| it.is_empty() || it.len() == self.rows.len());
+        if !is_regular || !self.sparse.is_empty() || self.large > 0 {
+            return *self = Self::default();
+        }
+        self.set.clear();
+        self.rows.clear();
+        for column in &mut self.dense {
+            if column.is_empty() {
+                column.shrink_to_fit();
+            }
+            column.clear();
+        }
+    }
+
     fn size(&self) -> usize {
-        // A map that grows has its old slots and its new ones at once.
-        let stats = self.dense.iter().map(Vec::len).sum::<usize>() + 2 * self.sparse.capacity();
+        // A map that grows has its old slots and its new ones at once, each as large as two `Stats`.
+        let stats = self.dense.iter().map(Vec::len).sum::<usize>() + 4 * self.sparse.capacity();
         self.set.size() + size_of_val(&self.rows[..]) + stats * size_of::<Stats>() + self.large
     }
 

@@ -57,7 +57,7 @@ pub(super) fn write_figures<'a>(
 ) {
     out.clear();
     push_integer(out, rows.into());
-    for (column, stats) in columns.into_iter().filter(|(_, stats)| stats.count > 0) {
+    for (column, stats) in columns.into_iter().filter(|(_, stats)| stats.count() > 0) {
         push_integer(out, column as i128);
         stats.write(out);
     }

@@ -1,7 +1,12 @@
 //! One chunk's numbers, by partition. The work goes column by column, so that each loop is short
 //! and regular.
 
-use super::{grouping::Entries, keys::Keys, plan::Plan, stats::Stats};
+use super::{
+    grouping::{Entries, has_text},
+    keys::Keys,
+    plan::Plan,
+    stats::Stats,
+};
 use crate::{
     columns::{Clues, DateReader, NumberReader, Reading, Stretch},
     read::Table,
@@ -14,6 +19,8 @@ const CELLS_WORTH_ADDING_UP: usize = 8;
 pub(super) struct Reduced {
     /// The keys of a JSON chunk, which has no header to look at.
     pub json_keys: Vec<String>,
+    /// For each key column, whether its file marks some value as text.
+    pub text_keys: Vec<bool>,
     /// For each partition.
     pub pieces: Vec<Piece>,
     /// The columns that were measured.
@@ -114,7 +121,9 @@ pub(super) fn reduce(table: &Table<'_>, plan: &Plan) -> Reduced {
         columns.push((name.clone(), numbers.clues));
     }
     let json_keys = if table.is_json() { table.columns().to_vec() } else { Vec::new() };
-    Reduced { json_keys, pieces, columns, filter_clues, grain_clues, further_clues }
+    let is_text = |name: &String| has_text(table, name, plan, &rows);
+    let text_keys = plan.query.group_by.iter().map(is_text).collect();
+    Reduced { json_keys, text_keys, pieces, columns, filter_clues, grain_clues, further_clues }
 }
 
 /// Rows, and their entries unless there is only the one.
@@ -195,7 +204,7 @@ fn measure(
     }
     let mut stats = vec![Stats::default(); places.len()];
     add_up(table, column, numbers, (rows, entries), &mut stats);
-    for (&(partition, entry), stats) in places.iter().zip(stats).filter(|(_, it)| it.count > 0) {
+    for (&(partition, entry), stats) in places.iter().zip(stats).filter(|(_, it)| it.count() > 0) {
         shares[partition as usize].stats.push((entry, stats));
     }
     shares

@@ -5,16 +5,19 @@ use crate::value::{Decimal, POWERS_OF_TEN, Plain};
 use bigdecimal::{BigDecimal, num_bigint::BigInt};
 use std::cmp::Ordering;
 
+const ONE: u64 = 1 << 8;
 const MOST_DECIMALS: u32 = POWERS_OF_TEN.len() as u32 - 1;
 
 /// The numbers so far, as integers with `scale` decimals. What does not fit is in `large`.
+/// It is one cache line.
 #[derive(Clone, Debug)]
+#[repr(align(64))]
 pub(super) struct Stats {
     sum: i128,
     min: i128,
     max: i128,
-    pub count: u64,
-    scale: u32,
+    /// The count times [`ONE`], plus the scale.
+    tally: u64,
     large: Option<Box<Large>>,
 }
 
@@ -45,11 +48,21 @@ pub struct Summary {
 
 impl Default for Stats {
     fn default() -> Self {
-        Self { sum: 0, min: i128::MAX, max: i128::MIN, count: 0, scale: 0, large: None }
+        Self { sum: 0, min: i128::MAX, max: i128::MIN, tally: 0, large: None }
     }
 }
 
 impl Stats {
+    #[inline(always)]
+    pub fn count(&self) -> u64 {
+        self.tally / ONE
+    }
+
+    #[inline(always)]
+    fn scale(&self) -> u32 {
+        (self.tally % ONE) as u32
+    }
+
     /// Among many numbers, a new least or greatest is rare.
     #[inline(always)]
     pub fn add_plain(&mut self, plain: Plain) {
@@ -70,13 +83,14 @@ impl Stats {
     /// Gives the number with this scale.
     #[inline(always)]
     fn count_and_sum(&mut self, Plain { mantissa, scale }: Plain) -> i128 {
-        if scale > self.scale {
+        if scale > self.scale() {
             self.rescale(scale);
         }
         // 64 bits of digits times 18 more decimals always fit.
-        let value = i128::from(mantissa) * i128::from(POWERS_OF_TEN[(self.scale - scale) as usize]);
+        let value =
+            i128::from(mantissa) * i128::from(POWERS_OF_TEN[(self.scale() - scale) as usize]);
         self.add_to_sum(value);
-        self.count += 1;
+        self.tally += ONE;
         value
     }
 
@@ -86,7 +100,13 @@ impl Stats {
             |(min, max): (i32, i32), &whole: &i64| (min.min(whole as i32), max.max(whole as i32));
         let (min, max) = wholes.iter().fold((i32::MAX, 0), extremes);
         let (sum, count) = (wholes.iter().sum::<i64>().into(), wholes.len() as u64);
-        self.merge(Self { sum, min: min.into(), max: max.into(), count, ..Self::default() });
+        self.merge(Self {
+            sum,
+            min: min.into(),
+            max: max.into(),
+            tally: count * ONE,
+            ..Self::default()
+        });
     }
 
     pub fn add_plains(&mut self, plains: &[Plain]) {
@@ -112,24 +132,24 @@ impl Stats {
             None => {
                 let number = number.to_big();
                 self.add_large(Large { sum: number.clone(), min: number.clone(), max: number });
-                self.count += 1;
+                self.tally += ONE;
             }
         }
     }
 
     #[inline]
     pub fn merge(&mut self, mut other: Self) {
-        if self.count == 0 {
+        if self.count() == 0 {
             return *self = other;
         }
-        match self.scale.cmp(&other.scale) {
-            Ordering::Less => self.rescale(other.scale),
+        match self.scale().cmp(&other.scale()) {
+            Ordering::Less => self.rescale(other.scale()),
             Ordering::Equal => {}
-            Ordering::Greater => other.rescale(self.scale),
+            Ordering::Greater => other.rescale(self.scale()),
         }
         self.add_to_sum(other.sum);
         self.widen(other.min, other.max);
-        self.count += other.count;
+        self.tally += other.count() * ONE;
         other.large.into_iter().for_each(|large| self.add_large(*large));
     }
 
@@ -152,14 +172,14 @@ impl Stats {
     #[inline(never)]
     fn rescale(&mut self, scale: u32) {
         if self.min <= self.max {
-            let factor = i128::from(POWERS_OF_TEN[(scale - self.scale) as usize]);
+            let factor = i128::from(POWERS_OF_TEN[(scale - self.scale()) as usize]);
             if self.sum.checked_mul(factor).is_none() {
                 self.overflow();
             }
             (self.sum, self.min, self.max) =
                 (self.sum * factor, self.min * factor, self.max * factor);
         }
-        self.scale = scale;
+        self.tally = self.count() * ONE + u64::from(scale);
     }
 
     /// Moves the sum into `large`.
@@ -167,7 +187,7 @@ impl Stats {
     fn overflow(&mut self) {
         if self.min <= self.max {
             let [sum, min, max] = [self.sum, self.min, self.max]
-                .map(|digits| BigDecimal::new(digits.into(), self.scale.into()));
+                .map(|digits| BigDecimal::new(digits.into(), self.scale().into()));
             self.add_large(Large { sum, min, max });
             self.sum = 0;
         }
@@ -191,10 +211,10 @@ impl Stats {
     }
 
     pub fn write(&self, out: &mut Vec<u8>) {
-        push_integer(out, self.count.into());
-        push_integer(out, (self.scale * 2 + u32::from(self.large.is_some())).into());
+        push_integer(out, self.count().into());
+        push_integer(out, (self.scale() * 2 + u32::from(self.large.is_some())).into());
         push_integer(out, self.sum);
-        if self.count > 1 || self.large.is_some() {
+        if self.count() > 1 || self.large.is_some() {
             push_integer(out, self.min);
             push_integer(out, self.max);
         }
@@ -222,21 +242,22 @@ impl Stats {
             BigDecimal::new(BigInt::from_signed_bytes_le(digits), scale)
         };
         let large = is_large.then(|| Box::new(Large { sum: big(), min: big(), max: big() }));
-        Self { sum, min, max, count, scale: form / 2, large }
+        Self { sum, min, max, tally: count * ONE + u64::from(form / 2), large }
     }
 
     pub fn summarize(mut self, rows: u64) -> Summary {
-        let decimal = |digits: i128| Decimal::from_digits(digits, self.scale).normalized();
+        let scale = self.scale();
+        let decimal = |digits: i128| Decimal::from_digits(digits, scale).normalized();
         // One division of two whole numbers rounds only once.
         let short_mean = self.large.is_none().then(|| {
-            self.sum as f64 / (self.count as f64 * POWERS_OF_TEN[self.scale as usize] as f64)
+            self.sum as f64 / (self.count() as f64 * POWERS_OF_TEN[self.scale() as usize] as f64)
         });
-        let [sum, min, max] = match (self.count, self.large.is_some()) {
+        let [sum, min, max] = match (self.count(), self.large.is_some()) {
             (0, _) => [None, None, None],
             (_, false) => [self.sum, self.min, self.max].map(|digits| Some(decimal(digits))),
             (_, true) => {
                 self.overflow();
-                let all = self.large.map(|large| {
+                let all = self.large.take().map(|large| {
                     [large.sum, large.min, large.max]
                         .map(|number| Decimal::from(number).normalized())
                 });
@@ -245,10 +266,10 @@ impl Stats {
         };
         let mean = sum.as_ref().map(|sum| {
             short_mean.unwrap_or_else(|| match sum.to_f64() {
-                small if small.is_finite() => small / self.count as f64,
-                _ => Decimal::from(sum.to_big() / self.count).to_f64(),
+                small if small.is_finite() => small / self.count() as f64,
+                _ => Decimal::from(sum.to_big() / self.count()).to_f64(),
             })
         });
-        Summary { count: self.count, nulls: rows - self.count, min, max, sum, mean }
+        Summary { count: self.count(), nulls: rows - self.count(), min, max, sum, mean }
     }
 }

@@ -24,6 +24,8 @@ pub(super) struct Totals {
     names: IndexMap<String, String>,
     /// The names to group by whose grain has been applied.
     grains: IndexSet<String>,
+    /// The places of the key columns that have text, however it looks.
+    pub text_keys: IndexSet<usize>,
     notes: Vec<crate::Problem>,
 }
 
@@ -41,6 +43,8 @@ impl Totals {
     /// Checks a part, and gives each partition's piece of it, with the columns numbered as here.
     pub fn merge(&mut self, mut part: Part<Reduced>, plan: &Plan) -> Result<Vec<Piece>> {
         self.check_header(&part, plan)?;
+        self.text_keys
+            .extend((0..).zip(&part.value.text_keys).filter_map(|(key, is)| is.then_some(key)));
         let mut errors = Vec::new();
         for (filter, clues) in plan.query.filters.iter().zip(&part.value.filter_clues) {
             let mut own = Clues::default();

@@ -14,18 +14,37 @@ pub(super) fn read(
     rows: &[u32],
     visit: impl FnMut(usize, Stretch<'_>) -> bool,
 ) -> Option<usize> {
-    let whole = |mantissa: i64| match mantissa.unsigned_abs() < 10_u64.pow(18) {
-        true => Ok(Plain { mantissa, scale: 0 }),
-        false => Err(written(&mantissa.to_string())),
-    };
     if let Some(values) = array.as_primitive_opt::<Int32Type>() {
-        return read_each(array, rows, |row| whole(values.value(row).into()), visit);
+        return read_integers(array, values.values(), rows, visit);
     }
     if let Some(values) = array.as_primitive_opt::<Int64Type>() {
-        return read_each(array, rows, |row| whole(values.value(row)), visit);
+        return read_integers(array, values.values(), rows, visit);
     }
     let values = array.as_primitive::<Float64Type>();
     read_each(array, rows, |row| shortest(values.value(row)), visit)
+}
+
+fn read_integers<T: Copy + Into<i64>>(
+    array: &dyn Array,
+    values: &[T],
+    rows: &[u32],
+    mut visit: impl FnMut(usize, Stretch<'_>) -> bool,
+) -> Option<usize> {
+    let is_short = |value: T| (0..100_000_000).contains(&value.into());
+    if array.null_count() > 0 || !values.iter().fold(true, |all, &it| all & is_short(it)) {
+        let plain = |mantissa: i64| match mantissa.unsigned_abs() < 10_u64.pow(18) {
+            true => Ok(Plain { mantissa, scale: 0 }),
+            false => Err(written(&mantissa.to_string())),
+        };
+        return read_each(array, rows, |row| plain(values[row].into()), visit);
+    }
+    let mut wholes = Vec::with_capacity(STRETCH);
+    rows.chunks(STRETCH).enumerate().all(|(number, rows)| {
+        wholes.clear();
+        wholes.extend(rows.iter().map(|&row| values[row as usize].into()));
+        visit(number * STRETCH, Stretch::Wholes(&wholes))
+    });
+    None
 }
 
 fn written(text: &str) -> Reading<Decimal> {
@@ -36,15 +55,9 @@ fn written(text: &str) -> Reading<Decimal> {
     }
 }
 
-/// A float counts as the fewest digits that give it back.
 #[inline(always)]
 fn shortest(float: f64) -> Result<Plain, Reading<Decimal>> {
-    // The reader loads whole words round a number.
-    const MARGIN: usize = 16;
-    let (mut buffer, mut padded) = (zmij::Buffer::new(), [0; 4 * MARGIN]);
-    let digits = buffer.format(float);
-    padded[MARGIN..][..digits.len()].copy_from_slice(digits.as_bytes());
-    Plain::read(&padded, MARGIN, MARGIN + digits.len()).ok_or_else(|| written(digits))
+    Plain::of_float(float).ok_or_else(|| written(zmij::Buffer::new().format(float)))
 }
 
 #[inline(always)]

@@ -131,7 +131,8 @@ impl Clues {
             }
         }
         self.seen |= later.seen;
-        self.seen |= u32::from(part.file.delimiter() == Some(',')) << Clue::CommaDelimited as u32;
+        self.seen |=
+            u32::from(part.file.written_delimiter() == Some(',')) << Clue::CommaDelimited as u32;
         for (doubt, mark, clue) in [
             (Clue::DoubtfulPoint, Mark::Comma, Clue::PointAmidCommas),
             (Clue::DoubtfulComma, Mark::Comma, Clue::CommaAmidCommas),

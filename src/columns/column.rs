@@ -23,6 +23,8 @@ pub struct Column {
     pub has_default: bool,
     /// Whether it takes text that differs only in letter case for equal.
     pub ignores_case: bool,
+    /// A `COLLATE` clause with a space before it, if a change of its type would lose one.
+    pub collation: String,
     /// Whether it is part of a unique key.
     pub is_key: bool,
     /// What it cannot hold, though its kind can.
@@ -41,6 +43,7 @@ impl Column {
             is_nullable: true,
             has_default: false,
             ignores_case: false,
+            collation: String::new(),
             is_key: false,
             limit: None,
         }
@@ -54,6 +57,8 @@ pub enum Extras {
     None,
     /// `NaN` and `Infinity` among numbers, `infinity` among dates, and `24:00` among times.
     Extremes,
+    /// The same but for `NaN`, which is a gap.
+    Infinities,
     /// Bytes as text with `\\` and `\001` in it.
     Escapes,
     /// `true` and `false`, as 1 and 0.

@@ -18,7 +18,7 @@ pub(super) enum Extra {
 pub(super) fn read(text: &str, column: &Column, mark: Option<Mark>) -> Option<Extra> {
     match &column.extras {
         Extras::None => None,
-        Extras::Extremes => extreme(text, column.kind),
+        Extras::Extremes | Extras::Infinities => extreme(text, column.kind),
         Extras::Escapes => unescaped(text.as_bytes()).map(Extra::Bytes),
         Extras::Booleans => {
             parse_bool(text).map(|truth| Extra::Value(Value::Integer(truth.into())))

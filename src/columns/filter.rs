@@ -196,7 +196,11 @@ impl Filter {
                 dates.clues
             }
             Literal::Text(literal) => {
+                // A program's own booleans are in lower case, whatever it shows.
+                let truth =
+                    ["true", "false"].into_iter().find(|it| literal.eq_ignore_ascii_case(it));
                 let text = |cell: Cell<'_>| {
+                    let literal = truth.filter(|_| cell.is_literal()).unwrap_or(literal);
                     cell.text()
                         .filter(|text| !spelling.is_declared_null(text))
                         .map(|text| (*text).cmp(literal))

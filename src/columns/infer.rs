@@ -62,6 +62,10 @@ pub(crate) fn survives_a_double(number: &Decimal) -> bool {
 }
 
 impl Profile {
+    pub fn of_type(own_type: OwnType) -> Self {
+        Self { own_types: vec![Some(own_type)], ..Self::default() }
+    }
+
     /// `is_thorough` reads every value as a number and as a date, even after one that is neither.
     pub fn of(
         table: &Table<'_>,

@@ -39,6 +39,9 @@ pub enum Doubt {
         "was loaded into other partitions, through other filters, or with its dates in the other order: load it as it was loaded then, or empty those tables"
     )]
     OtherPartitions,
+    /// It may be the sheet that was loaded as this, when just one of the two has its sheet named.
+    #[error("may be the sheet that was loaded as {0}: if so, delete its old rows first")]
+    UnsureSheet(String),
     /// It may be a correction of a loaded file.
     #[error("has changed since it was loaded, and shares rows with what the table has")]
     Overlap,
@@ -73,6 +76,7 @@ impl UnclearFile {
             Doubt::ChangedInside | Doubt::HalfWrittenRow(_) | Doubt::OtherPartitions => {
                 &[Remedy::Again]
             }
+            Doubt::UnsureSheet(_) => &[Remedy::LoadAnyway],
             Doubt::MendedRejects(_) => &[Remedy::AllowMended],
             Doubt::SameName(_) => &[],
         }

@@ -189,6 +189,7 @@ impl LoadOptions {
             map,
             by_position,
             ignore,
+            null_parents: Vec::new(),
             rest_xml,
             rest_json,
             file_name_column,

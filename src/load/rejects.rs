@@ -117,7 +117,13 @@ impl Rejects {
     fn choose(&self, start: &str, id: Option<u64>) -> io::Result<Kept> {
         let (stem, extension) =
             (self.path.file_stem().unwrap_or_default().display(), self.path.extension());
-        let extension = extension.map_or_default(|extension| format!(".{}", extension.display()));
+        let mut extension = extension.map_or_default(|it| format!(".{}", it.display()));
+        // The ending says how the file will be read.
+        match (start == "{", &*extension.to_ascii_lowercase()) {
+            (true, ".csv" | ".tsv" | ".psv") => extension = ".jsonl".into(),
+            (false, ".json" | ".jsonl" | ".ndjson") => extension = ".csv".into(),
+            _ => {}
+        }
         let id = id.map_or_default(|id| format!(".{id:016x}"));
         let numbers =
             std::iter::once(String::new()).chain((2..).map(|number| format!(".{number}")));

@@ -1,13 +1,16 @@
 //! The columns that a table needs for files that have drifted. No stored value changes.
 
-use super::{Typist, pass};
+use super::{Typist, pass, pick};
 use crate::{
     columns::{Caster, Convention},
     db::{Column, Extras, Kind, NewColumn, NewType, Schema, Zone},
     read::{Part, Table, loose_name_key, name_key},
 };
-use anyhow::Result;
-use std::{collections::HashMap, sync::Arc};
+use anyhow::{Result, bail};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 /// Whether the second holds every value of the first as it is, and more.
 pub(crate) fn widens(old: &Column, new: &Column) -> bool {
@@ -50,21 +53,24 @@ impl Typist<'_> {
     ) -> Result<Vec<Column>> {
         let options = &self.surveyor.options;
         let mut places = HashMap::new();
-        for key in [loose_name_key, name_key] {
-            places.extend(
-                columns.iter().enumerate().map(|(index, column)| (key(&column.name), index)),
-            );
-        }
+        let taken = HashSet::<_>::from_iter(self.wanted().map(|(_, name)| name_key(name)));
+        let names = || columns.iter().map(|column| &column.name).zip(0..);
+        let left_over = names().filter(|(name, _)| !taken.contains(&name_key(name)));
+        let loose_places =
+            HashMap::<_, _>::from_iter(left_over.map(|(name, at)| (loose_name_key(name), at)));
+        places.extend(names().map(|(name, at)| (name_key(name), at)));
         let place_of = |places: &HashMap<String, usize>, name: &str| {
             let name = self.server.dialect().shortened(name);
-            places.get(&name_key(&name)).or(places.get(&loose_name_key(&name))).copied()
+            places.get(&name_key(&name)).or(loose_places.get(&loose_name_key(&name))).copied()
         };
         let retyped = |old: &Column, of_type| {
             let new = self.server.column_for(
                 &NewColumn { name: old.name.clone(), of_type, is_key: false },
                 Some(table),
             );
-            Column { is_nullable: old.is_nullable, has_default: old.has_default, ..new }
+            let is_text = matches!(new.kind, Kind::Text(_));
+            let collation = if is_text { old.collation.clone() } else { String::new() };
+            Column { is_nullable: old.is_nullable, has_default: old.has_default, collation, ..new }
         };
         let (width, mut choices) = (columns.len(), Vec::new());
         for (header, name) in self.wanted() {
@@ -78,23 +84,18 @@ impl Typist<'_> {
             };
             // What has no type of its own stays as it is, and may yet fit.
             let of_type = self.type_of(header, name).map_or(NewType::Text, |(of_type, _)| of_type);
-            let wider = match (old.kind, of_type) {
-                (Kind::Text(None), _) => {
-                    let (new, is_free) =
-                        (retyped(old, of_type), old.is_nullable && !old.has_default && !old.is_key);
-                    if is_free
-                        && new.kind != old.kind
-                        && !old.declared.is_empty()
-                        && !has_values(old)?
-                    {
-                        *old = new;
-                    }
-                    continue;
+            if self.may_be_untyped(old, table) {
+                let new = retyped(old, of_type);
+                if new.kind != old.kind && !has_values(old)? {
+                    *old = new;
                 }
+                continue;
+            }
+            let wider = match (old.kind, of_type) {
                 (Kind::Text(_), _) => NewType::Text,
-                (Kind::Integer(..), NewType::Integer) | (Kind::Date, NewType::Timestamp) => of_type,
-                (_, NewType::Integer | NewType::Decimal(_) | NewType::Float) => NewType::Number,
-                _ => continue,
+                (Kind::Integer(..), NewType::Integer) => NewType::Integer,
+                (Kind::Date, _) => NewType::Timestamp,
+                _ => NewType::Number,
             };
             let new = retyped(old, wider);
             choices.extend(widens(old, &new).then(|| (header.to_owned(), old.clone(), new)));
@@ -110,6 +111,14 @@ impl Typist<'_> {
         Ok(columns)
     }
 
+    /// Whether it is just what a new column with no values becomes.
+    pub fn may_be_untyped(&self, column: &Column, table: &Schema) -> bool {
+        let new = NewColumn { name: column.name.clone(), of_type: NewType::Text, is_key: false };
+        let text = self.server.column_for(&new, Some(table));
+        let is_free = column.is_nullable && !column.has_default && !column.is_key;
+        is_free && column.declared.eq_ignore_ascii_case(&text.declared)
+    }
+
     /// The wider columns that take some value which the present ones would not.
     fn those_that_help(&self, choices: Vec<Choice>) -> Result<Vec<Column>> {
         let (choices, surveyor) = (Arc::new(choices), self.surveyor.clone());
@@ -118,13 +127,17 @@ impl Typist<'_> {
             let (options, reading) = (&surveyor.options, &surveyor.files.options);
             let judge = |table: &Table<'_>| {
                 let rows = Vec::from_iter(0..table.len() as u32);
+                let picked = pick(table, (options, reading), |_, _| bail!("it is not settled yet"));
+                let picked = picked.map_or(rows.clone(), |picked| picked.rows);
                 let helps = |(header, old, new): &Choice| {
                     let spelling = options.spelling(reading, header);
                     let misfits = |column, source| {
                         Caster::new(column, false, (&spelling, Convention::default()), rows.len())
                             .cast(table, source, &rows)
                             .misfits
-                            .len()
+                            .iter()
+                            .filter(|(row, _)| picked.binary_search(&(*row as u32)).is_ok())
+                            .count()
                     };
                     table
                         .column(header)

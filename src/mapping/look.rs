@@ -1,7 +1,10 @@
 //! A first look at the files: their headers, and a survey only where something depends on all rows.
 
 use super::{Depth, Survey, Surveyor};
-use crate::{db::blocking, read::FileInfo};
+use crate::{
+    db::{Column, blocking},
+    read::FileInfo,
+};
 use anyhow::Result;
 use indexmap::IndexMap;
 use std::sync::Arc;
@@ -18,7 +21,13 @@ pub(crate) struct Look {
 }
 
 impl Surveyor {
-    pub async fn look(&self, wants_types: bool, note: impl Fn(String)) -> Result<Look> {
+    /// `stored` are the columns of the table, if there is one.
+    pub async fn look(
+        &self,
+        wants_types: bool,
+        stored: &[Column],
+        note: impl Fn(String),
+    ) -> Result<Look> {
         let files = self.files.clone();
         let (mut headers, empty_files) = blocking(move || {
             let (mut headers, mut empty_files) = (IndexMap::new(), Vec::new());
@@ -45,7 +54,8 @@ impl Surveyor {
             true => self.survey(Arc::new(focus)).await?,
             false => Survey::default(),
         };
-        let json_keys: Arc<[String]> = survey.json_keys.values().cloned().collect();
+        let members = survey.members_of_null_keys(stored).filter(|_| has_json);
+        let json_keys: Arc<[String]> = survey.json_keys.values().chain(members).cloned().collect();
         for (header, _) in headers
             .iter_mut()
             .filter(|(_, file)| has_step || (has_json && file.delimiter().is_none()))

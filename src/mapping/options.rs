@@ -18,6 +18,8 @@ pub(crate) struct MappingOptions {
     pub map: Vec<Rename>,
     pub by_position: bool,
     pub ignore: Vec<String>,
+    /// Keys whose `null` stands for all the members of a flattened object.
+    pub null_parents: Vec<String>,
     pub rest_xml: Option<String>,
     pub rest_json: Option<String>,
     pub file_name_column: Option<String>,

@@ -60,7 +60,7 @@ pub(crate) fn records_of(table: &Table<'_>, file: usize, rules: &Rules) -> Resul
     let arrays =
         feeds().map(|(feed, column)| chunk.fill(column, feed, &mapping)).collect::<Result<_>>()?;
     let optional = feeds().enumerate().filter_map(|(index, (feed, column))| match feed {
-        Feed::Header(header) if rules.may_omit(column) => Some((index, chunk.column(header))),
+        Feed::Header(header) if rules.may_omit(column) => Some((index, chunk.sources(header))),
         _ => None,
     });
     let shapes = chunk.shapes(columns.len(), &Vec::from_iter(optional));
@@ -122,6 +122,15 @@ impl Chunk<'_> {
         self.columns.get(&name_key(header)).copied()
     }
 
+    /// A header's own column, and those whose `null` stands for it too.
+    fn sources(&self, header: &str) -> Vec<usize> {
+        let key = name_key(header);
+        let is_above =
+            |it: &&String| key.strip_prefix(*it).is_some_and(|rest| rest.starts_with('_'));
+        let parents = self.rules.options.null_parents.iter().filter(is_above);
+        parents.chain([&key]).filter_map(|name| self.column(name)).collect()
+    }
+
     fn complain(&mut self, row: usize, name: &str, cell: Option<Cell<'_>>, problem: Problem) {
         self.records.complaints.entry(row).or_insert_with(|| {
             let value = cell.and_then(|cell| cell.text()).unwrap_or_default();
@@ -142,7 +151,7 @@ impl Chunk<'_> {
         };
         let evidence = Evidence::of(&cast.clues)
             .and(Evidence::given(&spelling))
-            .between(table.file().delimiter());
+            .between(table.file().written_delimiter());
         if evidence != Evidence::default() {
             self.records
                 .evidence
@@ -201,19 +210,18 @@ impl Chunk<'_> {
         caster.finish()
     }
 
-    /// `optional` has each array that a record may leave out, and its source.
-    fn shapes(&mut self, width: usize, optional: &[(usize, Option<usize>)]) -> Shapes {
+    /// `optional` has each array that a record may leave out, and its sources.
+    fn shapes(&mut self, width: usize, optional: &[(usize, Vec<usize>)]) -> Shapes {
         if !self.table.is_json() || optional.is_empty() {
             return Shapes { all: vec![(0..width).collect()], of_rows: Vec::new() };
         }
         let (mut all, mut absent) = (IndexSet::<Vec<usize>>::new(), Vec::new());
         let shape_of = |row| {
-            let lacks = |source: Option<usize>| {
-                source.is_none_or(|it| self.table.cell(row, it).is_absent())
-            };
+            let lacks =
+                |sources: &[usize]| sources.iter().all(|&it| self.table.cell(row, it).is_absent());
             absent.clear();
             absent.extend(
-                optional.iter().filter(|(_, source)| lacks(*source)).map(|(index, _)| *index),
+                optional.iter().filter(|(_, sources)| lacks(sources)).map(|(index, _)| *index),
             );
             if absent.len() == width {
                 let problem = "the record has no key that the table has a column for".into();

@@ -5,7 +5,11 @@ use super::{MappingOptions, partition::Partitioner, pick};
 use crate::{
     Graph, Problem,
     columns::{Clue, Clues, Convention, Evidence, Profile},
-    read::{Files, Part, ReadError, ReadOptions, Table, name_key, without_block_name},
+    db::Column,
+    read::{
+        FileInfo, Files, Part, ReadError, ReadOptions, Table, loose_name_key, name_key,
+        without_block_name,
+    },
     value::DateOrder,
 };
 use anyhow::{Result, bail};
@@ -47,6 +51,8 @@ type Subject = (String, Topic);
 pub(crate) struct Survey {
     /// By their names' keys, with their names as first written.
     pub columns: IndexMap<String, (String, Profile)>,
+    /// By their loose keys, the first of those.
+    spellings: HashMap<String, String>,
     /// The keys of all JSON records.
     pub json_keys: IndexMap<String, String>,
     /// The partitions of each file, and if their dates have two readings, whether the month is first.
@@ -160,8 +166,8 @@ impl Surveyor {
                 if is_json {
                     survey.json_keys.entry(name_key(&name)).or_insert_with(|| name.clone());
                 }
-                let (_, all) =
-                    survey.columns.entry(name_key(&name)).or_insert((name, Profile::default()));
+                let key = survey.key_for(&name, &part.file);
+                let (_, all) = survey.columns.entry(key).or_insert((name, Profile::default()));
                 all.merge(&profile, &part);
             }
             names.iter_mut().zip(partitions).for_each(|(all, more)| all.extend(more));
@@ -241,17 +247,42 @@ impl Survey {
         doubts.find(|((other, _), _)| other == subject).map(|(_, clues)| clues)
     }
 
-    /// The keys that are only ever `null`, where other records have an object that is flattened.
-    pub fn empty_parents(&self) -> Vec<String> {
+    /// The keys that are only ever `null` and have no column, but stand where an object is flattened.
+    pub fn null_parents(&self, columns: &[Column]) -> Vec<String> {
         let Some(filled) = &self.filled_keys else { return Vec::new() };
-        let keys = BTreeSet::from_iter(self.json_keys.keys().cloned());
-        let has_children = |prefix: String| {
-            keys.range(prefix.clone()..).next().is_some_and(|it| it.starts_with(&prefix))
+        let stored = BTreeSet::from_iter(columns.iter().map(|column| name_key(&column.name)));
+        let names = BTreeSet::from_iter(self.json_keys.keys().chain(&stored).cloned());
+        let has_members = |prefix: String| {
+            names.range(prefix.clone()..).next().is_some_and(|it| it.starts_with(&prefix))
         };
-        keys.iter()
-            .filter(|key| !filled.contains(*key) && has_children(format!("{key}_")))
-            .cloned()
-            .collect()
+        let is_idle = |key: &&String| !filled.contains(*key) && !stored.contains(*key);
+        let keys = self.json_keys.keys().filter(is_idle);
+        keys.filter(|key| has_members(format!("{key}_"))).cloned().collect()
+    }
+
+    /// The columns that only such a key has anything for.
+    pub fn members_of_null_keys<'a>(
+        &self,
+        columns: &'a [Column],
+    ) -> impl Iterator<Item = &'a String> {
+        let prefixes = Vec::from_iter(self.null_parents(columns).into_iter().map(|it| it + "_"));
+        let is_member = |key: String| {
+            !self.json_keys.contains_key(&key) && prefixes.iter().any(|it| key.starts_with(it))
+        };
+        let names = columns.iter().map(|column| &column.name);
+        Vec::from_iter(names.filter(|name| is_member(name_key(name)))).into_iter()
+    }
+
+    /// The key under which a header's values are gathered. Files may spell one column differently.
+    fn key_for(&mut self, name: &str, file: &FileInfo) -> String {
+        let key = name_key(name);
+        if self.columns.contains_key(&key) {
+            return key;
+        }
+        let first = self.spellings.entry(loose_name_key(name)).or_insert_with(|| key.clone());
+        let is_another =
+            file.columns.is_empty() || file.columns.iter().any(|it| name_key(it) == *first);
+        if is_another { key } else { first.clone() }
     }
 
     pub fn evidence(&self) -> &BTreeMap<String, Evidence> {
@@ -280,7 +311,13 @@ fn look_at(
             Profile::of(table, column, &rows, &reading.spelling(name), depth == Depth::Thorough),
         ),
     };
-    let columns = table.columns().iter().enumerate().map(profile).collect();
+    let mut columns = Vec::from_iter(table.columns().iter().enumerate().map(profile));
+    let own_types = &table.file().own_types;
+    if table.is_empty() {
+        let declared =
+            |name: &String| Some((name.clone(), Profile::of_type(*own_types.get(name)?)));
+        columns.extend(table.file().columns.iter().filter_map(declared));
+    }
     let misfit = table
         .ragged()
         .first()
@@ -289,7 +326,11 @@ fn look_at(
     let filled = HashSet::<_>::from_iter(
         cells.filter(|(_, cell)| !cell.raw().is_empty()).map(|(column, _)| column),
     );
-    let filled_keys = filled.into_iter().map(|column| name_key(&table.columns()[column])).collect();
+    let filled = filled.into_iter().map(|column| &table.columns()[column]);
+    let filled_keys = filled
+        .chain(own_types.keys().filter(|_| reading.flatten))
+        .map(|name| name_key(name))
+        .collect();
     let surveyed = Surveyed {
         is_json: table.is_json(),
         rows: table.len(),

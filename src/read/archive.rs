@@ -51,6 +51,7 @@ pub(super) fn members(origin: &Origin, pattern: Option<&Pattern>) -> Result<Vec<
         !directory.has_overlapping_files()?,
         "its files share their bytes, so it could expand without end"
     );
+    ensure!(!directory.has_duplicate_names(), "two of its files have one name");
     let mut names = Vec::new();
     for index in 0..directory.len() {
         let name = directory.by_index_raw(index)?.name()?.replace('\\', "/");

@@ -225,8 +225,9 @@ impl Files {
             }
             Content::Parquet(file) => {
                 let size = options.chunk_size.unwrap_or(CHUNK_SIZE).clamp(1, LONGEST_RECORD);
-                let (info, pieces) = parquet::open(file, options, self.wanted.as_deref(), size)
-                    .with_context(cannot_read)?;
+                let (info, pieces) =
+                    parquet::open((&name, file), options, self.wanted.as_deref(), size)
+                        .with_context(cannot_read)?;
                 (info, Rows::Parquet(pieces), 1)
             }
         };

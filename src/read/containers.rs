@@ -1,7 +1,7 @@
 //! What a file's first bytes say that it is.
 
 use super::{Origin, open::Bytes};
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use flate2::read::MultiGzDecoder;
 use std::{
     fs::File,
@@ -22,6 +22,11 @@ pub(crate) fn without_compression(name: &str) -> &str {
         end.eq_ignore_ascii_case(ending).then_some(rest)
     };
     COMPRESSED_ENDINGS.into_iter().find_map(strip).unwrap_or(name)
+}
+
+/// Sheets shrink to about a tenth, and deflate can reach a thousandth.
+pub(super) fn most_unpacked(packed: u64) -> u64 {
+    (4 << 20) + 200 * packed
 }
 
 pub(super) fn is_zip(start: &[u8]) -> bool {
@@ -72,7 +77,10 @@ pub(super) fn unpack(origin: &Origin) -> Result<Content> {
         return Ok(content(OnDisk { path: path.to_owned(), _copy: None }));
     }
     let mut copy = NamedTempFile::new()?;
-    io::copy(&mut Cursor::new(start).chain(rest), &mut copy)?;
+    let packed = origin.on_disk().filter(|_| !origin.is_stream()).map(|(path, _)| path.metadata());
+    let most = packed.transpose()?.map_or(u64::MAX, |file| most_unpacked(file.len()));
+    let size = io::copy(&mut Cursor::new(start).chain(rest).take(most), &mut copy)?;
+    ensure!(size < most, "it expands too far to be read: unpack it first");
     Ok(content(OnDisk { path: copy.path().to_owned(), _copy: Some(copy.into_temp_path()) }))
 }
 

@@ -124,6 +124,18 @@ pub(crate) fn base_name(path: &str) -> &str {
     path.rsplit(std::path::is_separator).next().unwrap_or(path)
 }
 
+fn may_be_a_workbook(name: &str) -> bool {
+    const OTHERS: [&str; 8] = ["csv", "tsv", "psv", "txt", "json", "jsonl", "ndjson", "parquet"];
+    let ending = Path::new(without_compression(name)).extension().unwrap_or_default();
+    !OTHERS.iter().any(|other| ending.eq_ignore_ascii_case(other))
+}
+
+/// The file on disk that has, or holds what has, a name that [`Origin::name`] gave.
+pub(crate) fn container_of(name: &str) -> Option<&str> {
+    let ends = name.match_indices(['/', '#']).map(|(at, _)| at).chain([name.len()]);
+    ends.rev().map(|end| &name[..end]).find(|path| Path::new(path).is_file())
+}
+
 impl Files {
     /// Files and folders, in this order. `-` is standard input, and compression is undone.
     pub fn new(paths: impl IntoIterator<Item: Into<PathBuf>>) -> Self {
@@ -168,6 +180,13 @@ impl Files {
         })
     }
 
+    /// What has this name now, in a file on disk, to be read as these files are.
+    pub(crate) fn called(&self, name: &str, container: &str) -> Result<Self> {
+        let sheet = base_name(&name[container.len()..]).rsplit_once('#').map(|it| it.1.to_owned());
+        let options = ReadOptions { glob: None, sheet, ..self.options.clone() };
+        Ok(Self::new([container]).with(options).spooled()?.retain(|it| it.name() == name))
+    }
+
     /// Leaves out these files, by whatever paths they were given.
     pub(crate) fn without(&self, paths: impl IntoIterator<Item: AsRef<Path>>) -> Self {
         let unwanted = Vec::from_iter(paths.into_iter().filter_map(|it| fs::canonicalize(it).ok()));
@@ -202,13 +221,12 @@ impl Files {
                 self.files_of(origin).with_context(|| format!("cannot read {}", origin.name()))?,
             );
         }
-        let with_sheet =
-            |origin: Origin| match (&self.options.sheet, origin.name().to_ascii_lowercase()) {
-                (Some(sheet), name) if name.ends_with(".xlsx") || name.ends_with(".xlsm") => {
-                    Origin::Sheet(Arc::new((origin, sheet.clone())))
-                }
-                _ => origin,
-            };
+        let with_sheet = |origin: Origin| match &self.options.sheet {
+            Some(sheet) if !self.is_listed && may_be_a_workbook(&origin.name()) => {
+                Origin::Sheet(Arc::new((origin, super::name_key(sheet))))
+            }
+            _ => origin,
+        };
         Ok(files.into_iter().map(with_sheet).collect())
     }
 
@@ -238,7 +256,7 @@ impl Files {
         };
         ensure!(
             self.may_be_none || !files.is_empty(),
-            "the {kind} has no file that matches {text:?}"
+            "the {kind} has no file that matches {text:?}: a pattern such as \"**/*.csv\" takes in its folders"
         );
         Ok(files)
     }

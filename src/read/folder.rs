@@ -3,14 +3,21 @@
 use anyhow::Result;
 use globset::{GlobBuilder, GlobMatcher};
 use std::{
+    collections::{HashMap, HashSet},
     io::ErrorKind,
     path::{Path, PathBuf},
 };
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
-/// Office keeps a lock file called `~$name` beside a file that it has open.
+/// Office keeps a lock file called `~$name` beside a file that it has open, and Spark its markers.
 pub(super) fn is_hidden(name: &str) -> bool {
-    name.starts_with('.') || name.starts_with("~$")
+    const MARKERS: [&str; 4] = ["_SUCCESS", "_metadata", "_common_metadata", "_temporary"];
+    let is_numbered =
+        |start| name.strip_prefix(start).is_some_and(|it: &str| it.parse::<u64>().is_ok());
+    name.starts_with('.')
+        || name.starts_with("~$")
+        || MARKERS.contains(&name)
+        || ["_committed_", "_started_"].into_iter().any(is_numbered)
 }
 
 pub(super) struct Pattern {
@@ -34,10 +41,9 @@ impl Pattern {
     /// The files that fit it and are not hidden, in name order.
     pub fn files_in(&self, folder: &Path) -> Result<Vec<PathBuf>> {
         let walk = WalkDir::new(folder).min_depth(1).max_depth(self.depth).follow_links(true);
-        let mut files = Vec::new();
-        for entry in
-            walk.into_iter().filter_entry(|it| !is_hidden(&it.file_name().to_string_lossy()))
-        {
+        let (mut files, is_wanted) =
+            (Vec::new(), |it: &DirEntry| !is_hidden(&it.file_name().to_string_lossy()));
+        for entry in walk.into_iter().filter_entry(is_wanted) {
             let path = match &entry {
                 Ok(entry) if entry.file_type().is_dir() => continue,
                 Ok(entry) => entry.path(),
@@ -55,6 +61,15 @@ impl Pattern {
             }
         }
         files.sort();
+        // A link such as `latest` may lead to a folder that is read anyway.
+        let (mut are_first, mut targets) = (HashMap::new(), HashSet::new());
+        files.retain(|file| {
+            let parent = file.parent().unwrap_or(folder);
+            *are_first.entry(parent.to_owned()).or_insert_with_key(|parent| {
+                let target = parent.canonicalize().unwrap_or(parent.clone());
+                targets.insert(target)
+            })
+        });
         Ok(files)
     }
 }

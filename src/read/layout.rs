@@ -73,6 +73,11 @@ impl FileInfo {
         marks.settle().filter(|_| marks.has(Marks::POINT | Marks::COMMA))
     }
 
+    /// The delimiter, unless it stands between a workbook's cells.
+    pub(crate) fn written_delimiter(&self) -> Option<char> {
+        self.delimiter().filter(|_| !matches!(&self.syntax, Syntax::Csv(it) if it.is_typed))
+    }
+
     /// The character between fields, or `None` for JSON.
     pub fn delimiter(&self) -> Option<char> {
         match &self.syntax {

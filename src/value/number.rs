@@ -161,7 +161,7 @@ impl WrittenNumber {
         })
     }
 
-    /// Reads an amount that has a currency's sign, or brackets for a minus, and gives the sign.
+    /// Reads an amount that has a currency's sign, brackets for a minus, or its minus last, and gives the sign.
     pub fn parse_amount(text: &str) -> Option<(Self, Option<char>)> {
         let sign = text.chars().find(|&it| "$£¥฿".contains(it) || ('₠'..='₿').contains(&it));
         let (before, after) = sign.and_then(|sign| text.split_once(sign)).unwrap_or((text, ""));
@@ -174,6 +174,11 @@ impl WrittenNumber {
                 looks_like_a_code: sign.is_none(),
                 ..Self::parse(&format!("-{}", owed.trim()))?
             },
+            // As ledgers write it. A whole number by itself may be the start of a range.
+            None if let Some(owed) = digits.strip_suffix('-') => {
+                Self::parse(&format!("-{owed}"))
+                    .filter(|_| sign.is_some() || owed.contains(['.', ',']))?
+            }
             None => Self::parse(&digits).filter(|_| sign.is_some())?,
         };
         Some((number, sign))

@@ -73,6 +73,30 @@ impl Plain {
         Some(Self { mantissa: if is_negative { -mantissa } else { mantissa }, scale: scale as u32 })
     }
 
+    /// The fewest digits that give a float back, perhaps with zeros after them. It is for those
+    /// from about 0.01 to 10¹⁵.
+    #[inline(always)]
+    pub fn of_float(float: f64) -> Option<Self> {
+        // It is `binary / 2^shift`, and stands for all that is within half a step of that.
+        let bits = float.abs().to_bits();
+        let (binary, shift) = (bits & ((1 << 52) - 1) | 1 << 52, 1075 - (bits >> 52) as i64);
+        if !(1..60).contains(&shift) {
+            return (bits == 0).then_some(Self { mantissa: 0, scale: 0 });
+        }
+        // With this scale a step is one to ten units, and so has at most one multiple of ten.
+        let scale = (shift as u32 * 1233).div_ceil(4096);
+        let step = POWERS_OF_TEN[scale as usize] as u64;
+        let exact = u128::from(binary) * u128::from(step);
+        let [least, most] = [2 * exact - u128::from(step), 2 * exact + u128::from(step)]
+            .map(|end| (end >> (shift + 1)) as i64);
+        let (below, round) = ((exact >> shift) as u64, most / 10 * 10);
+        let nearest = ((exact + u128::from((1 << (shift - 1)) - 1 + (below & 1))) >> shift) as i64;
+        let digits = std::hint::select_unpredictable(round > least, round, nearest);
+        // Below a power of two the step is half as long.
+        (binary != 1 << 52 || exact == (digits as u128) << shift)
+            .then_some(Self { mantissa: if float < 0.0 { -digits } else { digits }, scale })
+    }
+
     /// What the spelling says of the decimal mark.
     #[inline(always)]
     pub fn marks(self) -> Marks {
@@ -149,5 +173,25 @@ mod tests {
             read += 1;
         }
         assert!(read > 20_000);
+    }
+
+    #[test]
+    fn a_float_has_the_digits_that_it_prints() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut read = 0;
+        for round in 0..200_000 {
+            let float = match round % 4 {
+                0 => f64::from(random.i32(..)) / 10_f64.powi(random.i32(0..9)),
+                1 => 2_f64.powi(random.i32(-9..55)),
+                _ => f64::from_bits(
+                    random.u64(1010 << 52..1080 << 52) & u64::MAX << random.u32(..40),
+                ),
+            };
+            let Some(plain) = Plain::of_float(float) else { continue };
+            let printed = WrittenNumber::parse(zmij::Buffer::new().format(float)).unwrap();
+            assert_eq!(printed.value(Mark::Point), plain.into(), "{float}");
+            read += 1;
+        }
+        assert!(read > 150_000);
     }
 }

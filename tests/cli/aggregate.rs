@@ -434,3 +434,17 @@ fn a_configuration_gives_the_files_and_the_query() {
     assert!(table.contains("a_b"));
     assert_eq!(table, folder.run(&flags).ok());
 }
+
+#[test]
+fn keys_that_their_file_marks_as_text_stay_apart_and_a_minus_may_come_last() {
+    let folder = Folder::new();
+    folder.write("t.json", r#"{"v":"1.1","ok":true} {"v":"1.10","ok":true} {"v":"2","ok":false}"#);
+    let run = |query: &str| folder.run(&Vec::from_iter(query.split(' '))).ok();
+    let groups = run("aggregate t.json --group-by v --where ok=TRUE --csv");
+    assert_eq!(
+        Vec::from_iter(groups.lines().flat_map(|it| it.split(',').next())),
+        ["v", "\"1.1\"", "\"1.10\""]
+    );
+    folder.write("t.csv", "n\n5.00\n1.50-\n");
+    assert!(run("aggregate t.csv --csv").ends_with("-1.5,5,3.5,1.75\n"));
+}

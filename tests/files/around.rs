@@ -142,3 +142,21 @@ fn a_large_file_s_totals_are_known_by_their_shape() {
     assert!(error("Mill total,,5009.5\n").unwrap().contains("line 5004"));
     assert_eq!(error("2025-03-04,Total,4\n"), None);
 }
+
+#[test]
+fn totals_are_found_among_rows_that_have_the_word_and_take_their_subtotals_along() {
+    let many = format!("shop,unit,n\n{}Total,EUR,90000\n", "abc,EUR,10\n".repeat(9000));
+    for (text, rows) in [
+        ("shop,n\nTotal fuel,50\nBaker,100\nSum,150\n", 2),
+        ("shop,n\na,1\nb,2\nNorth total,3\nc,4\nSouth total,4\nGrand total,7\n", 3),
+        ("shop,n\na,1\nb,2\nTotal: shops,3\nTotal: all,3\n,\nSource: ours,\n", 2),
+        (&many, 9000),
+    ] {
+        let mut options = ReadOptions::default();
+        let read =
+            |options: &_| crate::support::read_every_way("t.csv", text.as_bytes(), options, &[23]);
+        assert!(read(&options).1.is_some_and(|it| it.ends_with("TotalsRow")), "{text}");
+        options.totals_row = Some(millpond::read::TotalsRow::Skip);
+        assert_eq!(read(&options).0.len(), rows, "{text}");
+    }
+}

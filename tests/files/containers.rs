@@ -66,14 +66,32 @@ fn a_container_that_is_not_read_is_named() {
 #[test]
 fn a_glob_reaches_as_deep_as_it_says() {
     let folder = tempfile::tempdir().unwrap();
-    for name in ["1.csv", "a/2.csv", "a/b/3.csv", "a/.old/4.csv", "a/5.txt"] {
+    for name in ["1.csv", "a/2.csv", "a/b/3.csv", "a/.old/4.csv", "a/5.txt", "_SUCCESS"] {
         let path = folder.path().join(name);
         std::fs::create_dir_all(path.parent().unwrap()).unwrap();
         std::fs::write(path, "a\n1\n").unwrap();
     }
+    std::os::unix::fs::symlink("a", folder.path().join("latest")).unwrap();
     let prefix = format!("{}/", folder.path().display());
     let names = |glob| names_in(Files::new([folder.path()]), glob).join(" ").replace(&prefix, "");
     assert_eq!(names(None), "1.csv");
     assert_eq!(names(Some("*/*.csv")), "a/2.csv");
     assert_eq!(names(Some("**/*.CSV")), "1.csv a/2.csv a/b/3.csv");
+}
+
+#[test]
+fn an_archive_with_a_name_twice_is_refused() {
+    let mut archive = zipped(&[("a.csv", b"n\n1\n"), ("b.csv", b"n\n2\n")]);
+    for at in Vec::from_iter((0..archive.len()).filter(|&at| archive[at..].starts_with(b"b.csv"))) {
+        archive[at] = b'a';
+    }
+    assert!(read("t.zip", &archive, &ReadOptions::default()).1.unwrap().contains("have one name"));
+}
+
+#[test]
+fn a_compressed_container_is_not_copied_without_end() {
+    let (file, mut bytes) = (tempfile::NamedTempFile::new().unwrap(), b"PAR1\x15".to_vec());
+    bytes.resize(9 << 20, 0);
+    zstd::stream::copy_encode(&bytes[..], file.as_file(), 0).unwrap();
+    assert!(drain(Files::new([file.path()]).rows()).1.unwrap().contains("expands too far"));
 }

@@ -2,7 +2,7 @@
 
 use arrow_array::{ArrayRef, RecordBatch};
 use parquet::{arrow::ArrowWriter, basic::Compression, file::properties::WriterProperties};
-use rust_xlsxwriter::{ExcelDateTime, Format, Workbook};
+use rust_xlsxwriter::{ExcelDateTime, Format, Formula, Workbook};
 use std::io::{Cursor, Write};
 
 pub fn zipped(members: &[(&str, &[u8])]) -> Vec<u8> {
@@ -27,7 +27,7 @@ pub fn parquet<const N: usize>(columns: [(&str, ArrayRef); N]) -> Vec<u8> {
 }
 
 /// Each sheet has a name, and cells that are parted by `|` and typed as into Excel. A name in
-/// brackets hides its sheet.
+/// brackets hides its sheet, and `→` gives a formula's result.
 pub fn workbook(sheets: &[(&str, &str)]) -> Vec<u8> {
     let (mut workbook, as_date) = (Workbook::new(), Format::new().set_num_format("dd/mm/yy hh:mm"));
     for (name, rows) in sheets {
@@ -39,6 +39,10 @@ pub fn workbook(sheets: &[(&str, &str)]) -> Vec<u8> {
                     (Ok(number), _) => sheet.write(row, column, number),
                     (_, Ok(moment)) if cell.starts_with(char::is_numeric) => {
                         sheet.write_with_format(row, column, &moment, &as_date)
+                    }
+                    _ if cell.starts_with('=') => {
+                        let (formula, result) = cell.split_once('→').unwrap_or((cell, "0"));
+                        sheet.write(row, column, Formula::new(formula).set_result(result))
                     }
                     _ => sheet.write(row, column, cell.trim_prefix('\'')),
                 }

@@ -78,6 +78,14 @@ fn the_rows_of_a_document_are_in_its_one_array_or_where_the_user_says() {
     for (name, text, pointer, expected) in [
         ("t.json", wrapped, None, "a=1; a=2"),
         ("t.json", r#"{"x":[{}]}"#, Some(""), "x=[{}]"),
+        ("t.json", r#"{"x":[{"a":1}],"errors":[]}"#, None, "a=1"),
+        ("t.json", r#"{"x":[]}"#, Some("x"), ""),
+        (
+            "t.json",
+            r#"{"x":[],"errors":[{}]}"#,
+            None,
+            "t.json, line 1: it is one object, whose empty \"x\" may be its list of rows; Records; WholeObjects",
+        ),
         ("t.jsonl", r#"{"x":[{}]}"#, None, "x=[{}]"),
         ("t.json", r#"{"x":[{}]} {"x":[]}"#, None, "x=[{}]; x=[]"),
         ("t.json", r#"{"x":[{}],"y":[{}]}"#, None, "x=[{}] y=[{}]"),

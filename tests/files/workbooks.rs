@@ -43,7 +43,7 @@ fn a_cell_beside_the_table_is_not_lost() {
 
 #[test]
 fn a_part_that_expands_too_far_is_refused() {
-    for swollen in ["sharedStrings", "sheet1.xml"] {
+    for swollen in ["sharedStrings", "sheet1.xml", "theme"] {
         let mut book = zip::ZipArchive::new(Cursor::new(workbook(&[("S", "a\n1")]))).unwrap();
         let parts = Vec::from_fn(book.len(), |index| {
             let (mut part, mut bytes) = (book.by_index(index).unwrap(), Vec::new());
@@ -58,4 +58,12 @@ fn a_part_that_expands_too_far_is_refused() {
             read("t.xlsx", &bytes, &ReadOptions::default()).1.unwrap().contains("expands too far")
         );
     }
+}
+
+#[test]
+fn what_a_sheet_does_not_hold_is_not_taken_for_nothing() {
+    let read = |sheets: &[_]| shown("t.xlsx", workbook(sheets), &ReadOptions::default());
+    assert_eq!(read(&[("S", "a\n=1+1→2")]), "a=2");
+    assert!(read(&[("S", "a\n=1+1")]).contains("row 2 has a formula that has not been calculated"));
+    assert!(read(&[("S", ""), ("(data)", "a\n1")]).contains("only a hidden sheet has data"));
 }

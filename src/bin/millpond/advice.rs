@@ -53,6 +53,7 @@ pub fn wording(remedy: Remedy) -> &'static str {
         Remedy::Again => {
             "for a correction use --mode upsert or --mode replace-files, and to add all of its rows beside those, load it alone with --again"
         }
+        Remedy::LoadAnyway => "then, or if it is another, load it alone with --again",
         Remedy::AllowEmpty => "--allow-empty deletes them all the same",
         Remedy::AllowOverlap => "if such files are always new, pass --allow-overlap",
         Remedy::AllowMended => "once there are none, pass --allow-overlap",
@@ -67,7 +68,7 @@ pub fn wording(remedy: Remedy) -> &'static str {
         Remedy::IdColumn => "see --id-column",
         Remedy::NoHeader => "if it has none, pass --no-header",
         Remedy::SkipNothing => "--skip 0 reads it",
-        Remedy::Records => "say where the records are with --records",
+        Remedy::Records => "say where the records are with --records, as in --records /data/items",
         Remedy::WholeObjects => "--records '' takes each whole object for a row",
         Remedy::Sheet => "choose one with --sheet",
         Remedy::Alter => "--alter adds columns, and widens types where it can",

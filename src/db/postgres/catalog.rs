@@ -275,6 +275,7 @@ fn columns(
             is_nullable: !is_required,
             has_default,
             ignores_case,
+            collation: collation.clone(),
             ..types::column(name.clone(), base_type, setting)
         };
         if column.kind == Kind::Other && takes_empty_text(client, &bare_type)? {

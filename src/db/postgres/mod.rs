@@ -44,7 +44,12 @@ const DIALECT: Dialect = Dialect {
     folds_names: true,
     change_type: |table, old, new| {
         let change = (Dialect::STANDARD.change_type)(table, old, new);
-        format!("{change} USING {}::{}", Dialect::STANDARD.quote(&new.name), new.declared)
+        format!(
+            "{change}{} USING {}::{}",
+            new.collation,
+            Dialect::STANDARD.quote(&new.name),
+            new.declared
+        )
     },
     begin: "BEGIN ISOLATION LEVEL READ COMMITTED",
     // Until a table has been analysed, hundreds of keys are taken to match half of it.
@@ -156,10 +161,11 @@ impl Database for Postgres {
 
     fn column_for(&self, column: &NewColumn, _: Option<&Schema>) -> Column {
         let declared = types::declare(column.of_type).to_owned();
-        // Its type was found with `NaN` taken for a gap.
-        Column {
-            extras: Extras::None,
-            ..types::column(column.name.clone(), declared, &Setting::UNKNOWN)
+        let column = types::column(column.name.clone(), declared, &Setting::UNKNOWN);
+        match column.extras {
+            // Its type was found with `NaN` taken for a gap.
+            Extras::Extremes => Column { extras: Extras::Infinities, ..column },
+            _ => column,
         }
     }
 

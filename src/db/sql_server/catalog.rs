@@ -37,6 +37,9 @@ pub(super) fn schema(client: &mut Client, table: &TableName) -> Result<Option<Sc
             is_nullable: column.is_nullable,
             has_default: column.has_default || column.is_identity,
             ignores_case: column.collation.contains("_CI"),
+            collation: Some(&column.collation)
+                .filter(|it| !it.is_empty())
+                .map_or_default(|it| format!(" COLLATE {it}")),
             ..plain
         }
     };

@@ -48,10 +48,11 @@ const DIALECT: Dialect = Dialect {
     change_type: |table, old, new| {
         let nulls = if old.is_nullable { "NULL" } else { "NOT NULL" };
         format!(
-            "ALTER TABLE {} ALTER COLUMN {} {} {nulls}",
+            "ALTER TABLE {} ALTER COLUMN {} {}{} {nulls}",
             quote_table(table),
             quote(&new.name),
-            new.declared
+            new.declared,
+            new.collation
         )
     },
     begin: "BEGIN TRANSACTION",

@@ -101,6 +101,16 @@ impl Known {
         self.at(path).chain(near).collect()
     }
 
+    /// One of the same workbook, if only one of the two has its sheet named.
+    pub fn unsure_sheet(&self, path: &str, has_sheet: bool) -> Option<usize> {
+        if has_sheet {
+            return self.at(path.rsplit_once('#')?.0).find(|&it| !self.is_taken(it));
+        }
+        let start = format!("{path}#");
+        let mut sheets = self.from(&start, 0).take_while(|&it| self.key(it).0.starts_with(&start));
+        sheets.find(|&it| !self.is_taken(it))
+    }
+
     /// Those of format 1, which knew a file by its name alone.
     pub fn old_namesakes<'a>(&'a self, path: &'a str) -> impl Iterator<Item = usize> {
         self.at(base_name(path)).filter(|&version| self.first(version).is_from_format_1)

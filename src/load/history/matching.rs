@@ -10,7 +10,7 @@ use super::{
 use crate::{
     db::blocking,
     load::{LoadOptions, Mode},
-    read::{Files, Origin, base_name},
+    read::{Files, Origin, base_name, container_of},
     record::{Prefix, Stamp},
 };
 use anyhow::Result;
@@ -210,23 +210,21 @@ impl Matching {
             .versions()
             .filter(|&it| marks.contains(&known.first(it).mark.hash) && !known.is_all_rejected(it))
         {
-            let (entry, path) = (known.first(version), Path::new(&*known.first(version).path));
-            let is_there = match fs::metadata(path)
-                .ok()
-                .filter(|file| file.is_file() && path.is_absolute())
-            {
+            let (entry, path) = (known.first(version), &*known.first(version).path);
+            let container = container_of(path).filter(|it| Path::new(it).is_absolute());
+            let is_there = match container.and_then(|it| Some((it, fs::metadata(it).ok()?))) {
                 _ if !self.is_open(version) => continue,
                 None => false,
-                Some(file) if entry.stamp.is_some() && Stamp::of(&file) == entry.stamp => true,
-                Some(_) => {
+                Some((_, file)) if entry.stamp.is_some() && Stamp::of(&file) == entry.stamp => true,
+                Some((container, _)) => {
                     if !there.contains_key(path) {
                         // What cannot be read has not got the rows.
-                        let (file, mut found) =
-                            (Files::new([path]).with(self.files.options.clone()), Print::default());
-                        _ = lookout
-                            .get_or_insert_with(|| Lookout::new(known, cancel))
-                            .read(file, &[&entry.path], |print| found = print)
-                            .await;
+                        let mut found = Print::default();
+                        if let Ok(file) = self.files.called(path, container) {
+                            let lookout =
+                                lookout.get_or_insert_with(|| Lookout::new(known, cancel));
+                            _ = lookout.read(file, &[path], |print| found = print).await;
+                        }
                         there.insert(path, found);
                     }
                     there[path].agrees_with(known, version)

@@ -19,12 +19,12 @@ use self::{
 use super::{Doubt, LoadOptions, Mode, UnclearFile, report::Report};
 use crate::{
     mapping::Partition,
-    read::{Files, base_name},
+    read::{Files, Origin, base_name},
     record::{LoadedFile, Tally},
 };
 use anyhow::Result;
 use foldhash::HashMap;
-use std::{mem, num::NonZeroU64, sync::Arc};
+use std::{mem, num::NonZeroU64, path::Path, sync::Arc};
 use tokio_util::sync::CancellationToken;
 
 const MOST_FILES_NAMED: usize = 20;
@@ -75,13 +75,13 @@ struct Twins<'a> {
     /// With whether the file is half loaded, and its hash therefore only of its start.
     paths: HashMap<u64, (&'a str, bool)>,
     /// With the version, if it is a recorded one.
-    names: HashMap<(u64, &'a str), Option<usize>>,
+    names: HashMap<(u64, &'a str), (&'a str, Option<usize>)>,
 }
 
 impl<'a> Twins<'a> {
     fn add(&mut self, hash: u64, path: &'a str, version: Option<usize>) {
         if self.hashes.get(self.hashes.partition_point(|&it| it < hash) + 1) == Some(&hash) {
-            self.names.entry((hash, stem(path))).or_insert(version);
+            self.names.entry((hash, stem(path))).or_insert((path, version));
             self.paths.entry(hash).or_insert((path, false));
         }
     }
@@ -131,6 +131,18 @@ fn decide(matching: &Matching, candidates: &[Candidate]) -> Result<Vec<Decision>
         };
         let whole = file.whole;
         let replaces = options.mode == Mode::ReplaceFiles;
+        let other_sheet = || {
+            let other = known.unsure_sheet(&file.path, matches!(origin, Origin::Sheet(_)));
+            other.filter(|_| known.at(&file.path).next().is_none())
+        };
+        // The folders of one tree, such as one for each shop, have files of one name.
+        let is_in_a_tree = matches!(origin, Origin::Member(_))
+            || matching.files.options.glob.as_ref().is_some_and(|it| it.contains('/'));
+        let is_its_neighbour = |path, version: Option<usize>| {
+            is_in_a_tree
+                && version.is_none_or(|it| known.is_taken(it))
+                && are_apart(path, &file.path)
+        };
         decisions.push(match (file.version, twins.names.get(&(whole.hash, stem(&file.path)))) {
             (Some(it), _) if known.first(it).mark == whole && matching.may_skip(it, &file.path) => {
                 Decision::Skip(it)
@@ -143,7 +155,16 @@ fn decide(matching: &Matching, candidates: &[Candidate]) -> Result<Vec<Decision>
             {
                 Decision::Load
             }
-            (_, Some(&original)) => Decision::Copy(original),
+            _ if let Some(other) = other_sheet() => {
+                let doubt = Doubt::UnsureSheet(known.first(other).path.to_string());
+                Err(UnclearFile { file: origin.name(), doubt })?
+            }
+            (_, Some(&(path, original))) if !is_its_neighbour(path, original) => {
+                Decision::Copy(original)
+            }
+            (_, Some(&(path, _))) if !options.allow_overlap => {
+                Err(UnclearFile { file: origin.name(), doubt: Doubt::SameRows(path.to_owned()) })?
+            }
             _ => {
                 let doubt = doubt_about(file, &twins, matching).filter(|_| !replaces);
                 doubt.map_or(Ok(()), |doubt| Err(UnclearFile { file: origin.name(), doubt }))?;
@@ -153,6 +174,13 @@ fn decide(matching: &Matching, candidates: &[Candidate]) -> Result<Vec<Decision>
         });
     }
     Ok(decisions)
+}
+
+/// Whether two files are in different folders. One that is zipped has not left its own.
+fn are_apart(one: &str, other: &str) -> bool {
+    let [one, other] = [one, other].map(|path| Path::new(path).parent().unwrap_or(Path::new("")));
+    let is_in = |inner: &Path, outer| inner.is_file() && inner.parent() == Some(outer);
+    !(one == other || one.is_empty() || is_in(one, other) || is_in(other, one))
 }
 
 /// Why a file that is no version may not be new either.

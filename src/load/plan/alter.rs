@@ -17,14 +17,6 @@ pub(super) fn follow(
 ) -> Result<Vec<Column>> {
     let schemas = || due.iter().filter_map(|it| tables.found[it].schema.as_ref());
     let Some(example) = schemas().next().or(tables.example()) else { return Ok(columns) };
-    // An earlier load may have altered only some of the partitions.
-    for other in schemas().flat_map(|schema| &schema.columns) {
-        match columns.iter_mut().find(|it| it.name == other.name) {
-            Some(known) if widens(known, other) => *known = other.clone(),
-            Some(_) => {}
-            None => columns.push(other.clone()),
-        }
-    }
     let has_text = |column: &Column| {
         for (partition, found) in &tables.found {
             let is_it = |it: &Column| it.name == column.name && it.kind == Kind::Text(None);
@@ -43,6 +35,18 @@ pub(super) fn follow(
         }
         Ok(false)
     };
+    let may_become = |old: &Column, new: &Column| {
+        let is_typed_now = new.kind != old.kind && typist.may_be_untyped(old, example);
+        anyhow::Ok(widens(old, new) || (is_typed_now && !has_text(old)?))
+    };
+    // An earlier load may have altered only some of the partitions.
+    for other in tables.found.values().flat_map(|it| &it.schema).flat_map(|it| &it.columns) {
+        match columns.iter_mut().find(|it| it.name == other.name) {
+            Some(known) if may_become(known, other)? => *known = other.clone(),
+            Some(_) => {}
+            None => columns.push(other.clone()),
+        }
+    }
     let (columns, dialect) = (typist.altered(columns, example, has_text)?, tables.dialect());
     let mut plans = Vec::new();
     for (partition, schema) in
@@ -57,12 +61,7 @@ pub(super) fn follow(
                     );
                     "is added as".to_owned()
                 }
-                Some(old)
-                    if widens(old, new)
-                        || (old.kind == Kind::Text(None)
-                            && new.kind != old.kind
-                            && !has_text(old)?) =>
-                {
+                Some(old) if may_become(old, new)? => {
                     statements.push((dialect.change_type)(&schema.table, old, new));
                     format!("changes from {} to", std::mem::replace(old, new.clone()).declared)
                 }

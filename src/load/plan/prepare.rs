@@ -110,14 +110,17 @@ impl Plan {
         let mut surveyor =
             Surveyor { files, options: mapping, evidence: tables.evidence(), cancel };
         let is_new = tables.example().is_none() && tables.ddl.is_none();
-        let look = surveyor.look(is_new || options.alter, |note| report.note(note)).await?;
+        let stored = tables.example().map_or_default(|it| it.columns.clone());
+        let look =
+            surveyor.look(is_new || options.alter, &stored, |note| report.note(note)).await?;
         // A table made from a start that was misread would be in the way of the option that helps.
-        if let Some(error) =
-            look.survey.early_misfit.clone().filter(|_| is_new && options.most_rejects() == 0)
-        {
+        let shapes_its_table = (is_new || options.alter) && options.most_rejects() == 0;
+        if let Some(error) = look.survey.early_misfit.clone().filter(|_| shapes_its_table) {
             return Err(error.into());
         }
-        surveyor.options.ignore.extend(look.survey.empty_parents());
+        let parents = look.survey.null_parents(&stored);
+        surveyor.options.ignore.extend(parents.iter().cloned());
+        surveyor.options.null_parents = parents;
 
         blocking(move || {
             if options.partition_by.is_some() {

@@ -1,7 +1,7 @@
 //! Decides which of a chunk's lines are rows, once their fields have been found.
 //!
-//! 1. A rule of dashes, a repeat of the header and a quote that swallows rows are judged by the
-//!    line alone.
+//! 1. A rule of dashes, a repeat of the header, a subtotal and a quote that swallows rows are
+//!    judged by the line alone.
 //! 2. Notices and totals are such only at the file's end. A chunk that ends in what may be one
 //!    leaves those lines over, to be judged with what follows.
 //! 3. All that a chunk needs from the one before is whether that ended in a blank line.
@@ -9,7 +9,7 @@
 use super::{
     Dialect,
     strays::{Notice, Stray, is_rule, repeats},
-    totals::{Sums, is_bare, is_totals},
+    totals::{Sums, is_bare, is_labelled, is_totals},
 };
 use crate::{
     Problem, Remedy,
@@ -91,6 +91,7 @@ pub(in crate::read) fn settle(
     let all_lines = extent.lines + u64::from(!text[..extent.end].ends_with(['\n', '\r']));
     let is_clean = index.ragged.is_empty()
         && !index.may_have_strays
+        && !judge.skips_subtotals()
         && !(body.doubts_quotes && all_lines > index.rows.len() as u64)
         && last.as_ref().is_none_or(|last| judge.notice(last).is_none() && !judge.is_totals(last));
     if is_clean {
@@ -173,7 +174,15 @@ impl<'a> Judge<'a> {
         lines
     }
 
+    fn skips_subtotals(&self) -> bool {
+        self.body.totals_row == Some(TotalsRow::Skip)
+            && self.body.sums.as_ref().is_some_and(|sums| sums.has_subtotals)
+    }
+
     fn stray(&self, line: &Line) -> Option<Stray> {
+        if self.skips_subtotals() && is_labelled(&self.cells(line)) {
+            return Some(Stray::Totals);
+        }
         if self.width < 2 || !self.dialect.openings.start(&self.text.as_bytes()[line.span.start..])
         {
             return None;

@@ -110,7 +110,8 @@ impl Notice {
         let is_prose = is_one_text && is_prose(&text);
         if fits {
             let is_plain = (used == 1 && is_count && (cells.len() > 1 || opens_with_value))
-                || (opens_with_value && (is_comment || is_pair || is_prose));
+                || (opens_with_value && (is_comment || is_pair || is_prose))
+                || (used == 1 && cells.len() > 1 && text.starts_with("source: "));
             return is_plain.then_some(Self::IfApart);
         }
         if is_comment || (is_count && used == 1) {

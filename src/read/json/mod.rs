@@ -59,7 +59,8 @@ pub(super) fn sniff(
     let (mut cursor, mut notes) = (Cursor::new(text), Vec::new());
     let wrapper = match &options.records {
         Some(pointer) => Wrapper::named(pointer),
-        None => Wrapper::guess(cursor).filter(|_| !is_lines),
+        None if is_lines => None,
+        None => Wrapper::guess(cursor).map_err(|problem| Fault::new(0, problem))?,
     };
     let is_array = match (cursor.peek(), &wrapper) {
         (Err(_), _) if !is_all => return Ok(Sniffed::NeedsMore),

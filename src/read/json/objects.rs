@@ -39,6 +39,14 @@ pub(in crate::read) fn index(
     index.objects.clear();
     index.keys.clear();
     index.ragged.clear();
+    // Where Parquet gives only numbers, each row is `{}` and a line end.
+    if let Some(numbers) = index.numbers.as_ref().filter(|it| 3 * it.num_rows() == text.len()) {
+        let rows = numbers.num_rows() as u32;
+        index.rows.resize(rows as usize, 0);
+        index.objects.extend((0..rows).map(|row| 3 * row..3 * row + 2));
+        add_keys_of_numbers(index);
+        return Extent { end: text.len(), lines: rows.into(), fault: None };
+    }
     let (columns, leads, last_rows) = Default::default();
     let mut reader = Reader { cursor: Cursor::new(text), shape, index, columns, leads, last_rows };
     let (end, fault) = loop {
@@ -61,9 +69,13 @@ pub(in crate::read) fn index(
             }
         };
     };
+    add_keys_of_numbers(index);
+    Extent { end, lines: count_lines(&text.as_bytes()[..end]), fault }
+}
+
+fn add_keys_of_numbers(index: &mut Index) {
     let numbers = index.numbers.iter().flat_map(|it| it.schema_ref().fields().iter());
     index.keys.extend(numbers.map(|field| field.name().trim().to_owned()));
-    Extent { end, lines: count_lines(&text.as_bytes()[..end]), fault }
 }
 
 impl<'a> Reader<'a> {
@@ -167,7 +179,10 @@ impl<'a> Reader<'a> {
         let row = self.index.rows.len();
         if std::mem::replace(&mut self.last_rows[column as usize], row) == row {
             let key = &self.index.keys[column as usize];
-            return Err(self.cursor.fault(format!("the key {key:?} appears twice in one object")));
+            let cause = if self.shape.flattens { ", once it is flattened" } else { "" };
+            return Err(self
+                .cursor
+                .fault(format!("the key {key:?} appears twice in one object{cause}")));
         }
         let (first, start) = (self.cursor.peek()?, self.cursor.at);
         self.cursor.value(first)?;

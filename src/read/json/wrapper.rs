@@ -4,7 +4,7 @@ use super::{
     Shape,
     syntax::{Cursor, Stop},
 };
-use crate::Remedy;
+use crate::{Problem, Remedy};
 
 /// The way from the top of a document to its array.
 #[derive(Clone, Debug)]
@@ -29,15 +29,26 @@ impl Wrapper {
         Some(Self { steps: steps_of(pointer), is_guess: false }).filter(|it| !it.steps.is_empty())
     }
 
-    /// For a text that is one object with one array of objects, as far as it goes.
-    pub fn guess(mut cursor: Cursor<'_>) -> Option<Self> {
-        let mut steps = Vec::new();
+    /// For a text that is one object with one array of objects, as far as it goes. An empty array
+    /// before any such may be a reply with no rows, or a value of the one row.
+    pub fn guess(mut cursor: Cursor<'_>) -> Result<Option<Self>, Problem> {
+        let (mut steps, mut empty) = (Vec::new(), None);
         let read = cursor.each_member(|cursor, key| {
+            let mut ahead = *cursor;
+            if steps.is_empty() && ahead.eat(b'[') && ahead.eat(b']') {
+                empty.get_or_insert_with(|| key.to_owned());
+            }
             steps.extend(is_at_objects(*cursor).then(|| key.to_owned()));
             cursor.skip_value()
         });
         let is_alone = matches!(read.and_then(|()| cursor.peek()), Err(Stop::CutOff));
-        (is_alone && steps.len() == 1).then_some(Self { steps, is_guess: true })
+        match empty.filter(|_| is_alone) {
+            Some(key) => Err(Problem {
+                text: format!("it is one object, whose empty {key:?} may be its list of rows"),
+                remedies: vec![Remedy::Records, Remedy::WholeObjects],
+            }),
+            None => Ok((is_alone && steps.len() == 1).then_some(Self { steps, is_guess: true })),
+        }
     }
 
     pub fn guessed_key(&self) -> Option<&str> {
@@ -103,10 +114,8 @@ pub(super) fn after_array(
         (Ok(_), Some(Wrapper { is_guess: true, .. })) => {
             let text =
                 "another object follows the one whose array was taken for the rows".to_owned();
-            Err(cursor.fault(crate::Problem {
-                text,
-                remedies: vec![Remedy::Records, Remedy::WholeObjects],
-            }))
+            Err(cursor
+                .fault(Problem { text, remedies: vec![Remedy::Records, Remedy::WholeObjects] }))
         }
         (Ok(_), Some(wrapper)) => wrapper.enter(cursor).map(|()| true),
     }

@@ -4,22 +4,24 @@
 //! A query may take columns of numbers as they are.
 
 mod lines;
+mod schema;
+mod values;
 
+use self::{
+    lines::Form,
+    schema::{columns_of, has_intervals, metadata_of, of_folders},
+};
 use super::{
-    FileInfo, MOST_COLUMNS, OwnType, ReadOptions, containers::OnDisk, json::Shape, layout::Syntax,
-    name_key,
+    FileInfo, MOST_COLUMNS, ReadOptions, containers::OnDisk, json::Shape, layout::Syntax, name_key,
 };
 use crate::value::Mark;
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use arrow_array::RecordBatch;
-use arrow_schema::{DataType, Field, Schema, TimeUnit};
+use arrow_schema::{DataType, Field};
 use crossbeam_channel::{Receiver, Sender};
-use parquet::{
-    arrow::{
-        ProjectionMask,
-        arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder},
-    },
-    basic::{LogicalType, Type},
+use parquet::arrow::{
+    ProjectionMask,
+    arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReaderBuilder},
 };
 use std::{collections::HashSet, sync::Arc};
 
@@ -48,7 +50,7 @@ struct Plan {
     metadata: ArrowReaderMetadata,
     /// In order, the columns to read, and whether each is left as numbers.
     columns: Vec<(usize, bool)>,
-    piece_size: usize,
+    form: Form,
 }
 
 pub(super) struct Pieces {
@@ -60,7 +62,7 @@ pub(super) struct Pieces {
 }
 
 pub(super) fn open(
-    file: OnDisk,
+    (name, file): (&str, OnDisk),
     options: &ReadOptions,
     wanted: Option<&Wanted>,
     piece_size: usize,
@@ -68,11 +70,17 @@ pub(super) fn open(
     let metadata = metadata_of(&file)?;
     let fields = metadata.schema().fields();
     ensure!(fields.len() <= MOST_COLUMNS, "there are more than {MOST_COLUMNS} columns");
+    let mut own = Vec::from_iter(fields.iter().flat_map(|it| columns_of(it, options.flatten)));
     let mut keys = HashSet::new();
-    let twin = fields.iter().find(|field| !keys.insert(name_key(field.name())));
-    twin.map_or(Ok(()), |field| {
-        Err(anyhow!("two of its columns are called {:?}, letter case aside", field.name()))
+    let twin = own.iter().find(|(name, _)| !keys.insert(name_key(name)));
+    twin.map_or(Ok(()), |(name, _)| {
+        Err(anyhow!("two of its columns are called {name:?}, letter case aside"))
     })?;
+    let mut constants = Vec::new();
+    for (name, value) in of_folders(name).filter(|(name, _)| keys.insert(name_key(name))) {
+        constants.push(format!("{}:{value}", serde_json::to_string(&name)?));
+        own.insert(constants.len() - 1, (name, None));
+    }
     let choose = |(index, field): (usize, &Arc<Field>)| {
         let (key, of_type) = (name_key(field.name()), field.data_type());
         match wanted {
@@ -91,64 +99,20 @@ pub(super) fn open(
             _ => Some((index, false)),
         }
     };
-    let columns = fields.iter().enumerate().filter_map(choose).collect();
-    let names = || fields.iter().map(|field| field.name().trim().to_owned());
+    let columns = Vec::from_iter(fields.iter().enumerate().filter_map(choose));
+    if let Some(field) = columns.iter().map(|it| &fields[it.0]).find(|it| has_intervals(it)) {
+        bail!("its column {:?} has intervals, which are not read: write it as text", field.name());
+    }
+    let has_fixed_columns = !options.flatten || fields.iter().all(|it| !it.data_type().is_nested());
+    let own = own.into_iter().map(|(name, of_type)| (name.trim().to_owned(), of_type));
     let info = FileInfo {
-        columns: names().filter(|_| !options.flatten).collect(),
-        own_types: names()
-            .zip(fields.iter().map(|field| own_type(field)))
-            .filter_map(|(name, it)| Some((name, it?)))
-            .collect(),
+        columns: own.clone().map(|(name, _)| name).filter(|_| has_fixed_columns).collect(),
+        own_types: own.filter_map(|(name, of_type)| Some((name, of_type?))).collect(),
         ..FileInfo::new(Syntax::Json(Shape::of_lines(options)))
     };
-    let plan = Arc::new(Plan { file, metadata, columns, piece_size });
+    let form = Form { constants: constants.join(","), flattens: options.flatten, size: piece_size };
+    let plan = Arc::new(Plan { file, metadata, columns, form });
     Ok((info, Pieces { plan, threads: options.parsers(), queues: Vec::new(), group: 0 }))
-}
-
-/// The file's own types, and not those of the program that wrote it.
-fn metadata_of(file: &OnDisk) -> Result<ArrowReaderMetadata> {
-    let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
-    let plain = ArrowReaderMetadata::load(&file.open()?, options.clone())?;
-    let written = plain.parquet_schema().root_schema().get_fields();
-    let adapt = |(field, written): (&Arc<Field>, &Arc<parquet::schema::types::Type>)| {
-        let field = Field::clone(field);
-        match field.data_type() {
-            // A view does not copy a long value for each row that repeats it.
-            DataType::Utf8 => field.with_data_type(DataType::Utf8View),
-            DataType::Binary => field.with_data_type(DataType::BinaryView),
-            // In nanoseconds, the year 9999 would wrap round.
-            DataType::Timestamp(_, zone) if written.get_physical_type() == Type::INT96 => {
-                let of_type = DataType::Timestamp(TimeUnit::Microsecond, zone.clone());
-                field.with_data_type(of_type)
-            }
-            _ => field,
-        }
-    };
-    let schema =
-        Schema::new(Vec::from_iter(plain.schema().fields().iter().zip(written).map(adapt)));
-    Ok(ArrowReaderMetadata::try_new(
-        plain.metadata().clone(),
-        options.with_schema(Arc::new(schema)),
-    )?)
-}
-
-fn own_type(field: &Field) -> Option<OwnType> {
-    Some(match field.data_type() {
-        DataType::Boolean => OwnType::Boolean,
-        DataType::Utf8View => OwnType::Text,
-        // It may be a UUID, which is written as text.
-        DataType::FixedSizeBinary(16) => return None,
-        DataType::BinaryView | DataType::FixedSizeBinary(_) => OwnType::Bytes,
-        DataType::Date32 | DataType::Date64 => OwnType::Date,
-        DataType::Time32(_) | DataType::Time64(_) => OwnType::Time,
-        DataType::Timestamp(_, None) => OwnType::Timestamp,
-        DataType::Timestamp(..) => OwnType::Instant,
-        other if other.is_integer() => OwnType::Integer,
-        other if other.is_floating() => OwnType::Float,
-        other if other.is_numeric() => OwnType::Decimal,
-        other if other.is_nested() => OwnType::Json,
-        _ => return None,
-    })
 }
 
 impl Pieces {
@@ -193,22 +157,17 @@ impl Plan {
             schema,
             self.columns.iter().map(|(index, _)| *index),
         ))
-        .with_batch_size((2 * self.piece_size / row_size.max(1)).max(1))
+        .with_batch_size((2 * self.form.size / row_size.max(1)).max(1))
         .build()?;
         let places = |wanted: bool| {
             Vec::from_iter((0..self.columns.len()).filter(|&it| self.columns[it].1 == wanted))
         };
         let (as_numbers, as_cells) = (places(true), places(false));
-        let is_uuid = |&place: &usize| {
-            let field = &schema.root_schema().get_fields()[self.columns[place].0];
-            matches!(field.get_basic_info().logical_type_ref(), Some(LogicalType::Uuid))
-        };
-        let uuids = Vec::from_iter(as_cells.iter().map(is_uuid));
         for batch in batches {
             let batch = batch?;
             let numbers =
                 (!as_numbers.is_empty()).then(|| batch.project(&as_numbers)).transpose()?;
-            lines::write(&batch.project(&as_cells)?, &uuids, self.piece_size, |lines, rows| {
+            self.form.write(&batch.project(&as_cells)?, |lines, rows| {
                 let numbers = numbers.as_ref().map(|it| it.slice(rows.start, rows.len()));
                 send(Some(Piece { lines, numbers }))
             })?;

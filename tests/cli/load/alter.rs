@@ -40,4 +40,45 @@ fn a_partition_catches_up_when_it_next_gets_rows() {
     assert_eq!(all, ["1|NULL\n3|4", "2|NULL\n5|6", "7|8"]);
 }
 
-conformance!(a_table_follows_its_feed, no_stored_value_changes,);
+#[test]
+fn a_partition_gets_the_type_that_another_has_found() {
+    let db = Database::sqlite();
+    for (name, text) in [("1", "k,n\nx,\ny,\n"), ("2", "k,n\ny,5\n"), ("3", "k,n\nx,\ny,\nx,\n")] {
+        db.write(&format!("in/{name}.csv"), text);
+        db.load("in --table t_{partition} --partition-by k --alter").ok();
+    }
+    assert_eq!(db.sql("SELECT type FROM pragma_table_info('t_x')"), "TEXT\nINTEGER");
+}
+
+fn a_bad_cell_stops_no_widening_and_a_misread_start_alters_nothing(db: Database) {
+    db.write("t.csv", "n\n1\n");
+    db.load("t.csv").ok();
+    db.write("2.csv", "n,Report,May\n1,2,3\n2,2\n");
+    db.load("2.csv --table t --alter").fails_with(&["--skip"]);
+    db.write("2.csv", "n\n1.25\nnone\n");
+    assert!(
+        db.load("2.csv --table t --alter --rejects bad.csv")
+            .stdout
+            .contains("1 loaded + 1 rejected")
+    );
+    assert_eq!(db.sql("SELECT * FROM t WHERE n > 1"), "1.25");
+}
+
+#[test]
+#[ignore = "needs the server that scripts/test starts"]
+fn domains_and_collations_stay() {
+    let db = Database::postgres();
+    db.sql("CREATE DOMAIN zip AS text; CREATE TABLE t (a zip, b varchar(1) COLLATE \"C\")");
+    db.write("t.csv", "a,b\n12345,long\n");
+    db.load("t.csv --alter").ok();
+    assert_eq!(
+        db.sql("SELECT pg_typeof(a), pg_typeof(b), pg_collation_for(b) FROM t"),
+        "zip|text|\"C\""
+    );
+}
+
+conformance!(
+    a_bad_cell_stops_no_widening_and_a_misread_start_alters_nothing,
+    a_table_follows_its_feed,
+    no_stored_value_changes,
+);

@@ -100,6 +100,27 @@ fn a_configuration_gives_what_the_command_line_does_not() {
     db.run(&["load", "--config", "none.toml"]).fails_with(&["name the files"]);
 }
 
+#[test]
+fn folders_that_have_the_same_file_are_asked_about() {
+    let db = Database::sqlite();
+    ["north", "south"]
+        .into_iter()
+        .for_each(|shop| db.write(&format!("t/{shop}/a.csv"), numbered(0..1)));
+    db.load("t --glob **/*.csv").fails_with(&["exactly the rows of", "--allow-overlap"]);
+    assert!(db.load("t --glob **/*.csv --allow-overlap").ok().contains("2 loaded"));
+}
+
+#[test]
+fn two_spellings_of_a_header_make_one_column_unless_a_file_has_both() {
+    let db = Database::sqlite();
+    db.write("t/1.csv", "valid_from\n1\n");
+    db.write("t/2.csv", "Valid from\n2.5\n");
+    db.load("t").ok();
+    db.write("t/3.csv", "valid_from,valid-from\n3,4\n");
+    db.load("t --alter").ok();
+    assert_eq!(db.sql("SELECT * FROM t"), "1|NULL\n2.5|NULL\n3|4");
+}
+
 conformance!(
     a_day_with_no_files_changes_nothing,
     headers_match_loosely_and_a_column_that_is_lacking_is_named,

@@ -2,7 +2,7 @@
 
 use super::database::Database;
 use crate::formats::{parquet, workbook, zipped};
-use arrow_array::{Date32Array, Decimal128Array, Int32Array, StringArray};
+use arrow_array::{Date32Array, Decimal128Array, Float64Array, Int32Array, StringArray};
 use std::sync::Arc;
 
 fn parquet_keeps_its_types(db: Database) {
@@ -81,6 +81,67 @@ fn a_misread_start_leaves_no_table(db: Database) {
     db.load("t.csv").fails_with(&["--skip"]);
     db.load("t.csv --skip 1").ok();
     db.has_once_each("t", 2);
+}
+
+#[test]
+fn a_member_or_a_sheet_that_is_still_there_has_not_moved() {
+    let db = Database::sqlite();
+    db.write("mon.zip", zipped(&[("mon.csv", b"id\n1\n")]));
+    db.write("tue.zip", zipped(&[("tue.csv", b"id\n1\n2\n")]));
+    db.write("t.xlsx", workbook(&[("A", "id\n3"), ("B", "id\n3")]));
+    for input in ["mon.zip", "tue.zip", "t.xlsx --sheet A"] {
+        db.load(&format!("{input} --table t")).ok();
+    }
+    db.load("t.xlsx --sheet B --table t").fails_with(&["exactly the rows of", "t.xlsx#a"]);
+    assert_eq!(db.sql("SELECT id FROM t"), "1\n1\n2\n3");
+}
+
+#[test]
+fn a_sheet_is_not_loaded_twice_once_it_has_to_be_named() {
+    let db = Database::sqlite();
+    db.write("t.xlsx", workbook(&[("A", "id\n0")]));
+    db.load("t.xlsx").ok();
+    db.write("t.xlsx", workbook(&[("A", "id\n0\n1"), ("B", "id\n2")]));
+    db.load("t.xlsx --sheet B").fails_with(&["may be the sheet", "--again"]);
+    db.load("t.xlsx --sheet A").ok();
+    db.load("t.xlsx --sheet B").ok();
+    db.has_once_each("t", 3);
+}
+
+#[test]
+fn a_null_object_clears_its_members_and_a_null_column_only_itself() {
+    let db = Database::sqlite();
+    let upsert = |text| {
+        db.write("t.jsonl", text);
+        db.load("t.jsonl --flatten --mode upsert --key id").ok();
+        db.sql("SELECT * FROM t")
+    };
+    upsert(r#"{"id":1,"price":5,"price_unit":"EUR","by":{"a":2,"b":3}}"#);
+    assert_eq!(upsert(r#"{"id":1,"price":null,"by":{"a":4}}"#), "1|NULL|EUR|4|3");
+    assert_eq!(upsert(r#"{"id":1,"by":null}"#), "1|NULL|EUR|NULL|NULL");
+}
+
+#[test]
+fn rejects_get_an_ending_by_which_they_can_be_read() {
+    let db = Database::sqlite();
+    db.sql("CREATE TABLE t (id integer)");
+    db.write("t.parquet", parquet([("id", Arc::new(StringArray::from(vec!["0", "x"])))]));
+    assert_eq!(db.load("t.parquet --rejects bad.csv").code, Some(3));
+    db.write("bad.jsonl", db.read("bad.jsonl").replace('x', "1"));
+    db.load("bad.jsonl --table t").ok();
+    db.has_once_each("t", 2);
+}
+
+#[test]
+#[ignore = "needs the server that scripts/test starts"]
+fn parquet_with_no_rows_or_an_infinity_makes_its_table() {
+    let db = Database::postgres();
+    let floats = |values: Vec<f64>| parquet([("x", Arc::new(Float64Array::from(values)))]);
+    db.write("t.parquet", floats(vec![]));
+    db.write("u.parquet", floats(vec![f64::INFINITY]));
+    db.load("t.parquet").ok();
+    db.load("u.parquet").ok();
+    assert_eq!(db.sql("SELECT x FROM t UNION ALL SELECT x FROM u"), "Infinity");
 }
 
 conformance!(

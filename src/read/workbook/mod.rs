@@ -2,74 +2,36 @@
 //!
 //! So titles, headers and totals are found by the rules for CSV, and a code stays text.
 
-use super::{MOST_COLUMNS, archive::is_document, containers::OnDisk, open::Bytes, piped::piped};
+mod parts;
+
+use super::{MOST_COLUMNS, containers::OnDisk, open::Bytes, piped::piped};
 use crate::Remedy;
 use anyhow::{Context, Result, ensure};
 use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
 use std::{
     fs::File,
-    io::{self, BufReader, BufWriter, Read, Write},
+    io::{self, BufReader, BufWriter, Write},
+    mem::{replace, take},
 };
-use zip::ZipArchive;
-
-/// The library holds a workbook's texts and styles in memory, and each cell of a sheet.
-const LARGEST_HELD_PART: u64 = 96 << 20;
-const LARGEST_CELL: u64 = 4 << 20;
-/// Sheets shrink to about a tenth, and deflate can reach a thousandth.
-const MOST_EXPANSION: u64 = 200;
 
 /// The columns that these first rows use are the table's.
 const ROWS_TO_MEASURE: usize = 100;
+const TEXT_TO_MEASURE: usize = 4 << 20;
 
 type Workbook = Xlsx<BufReader<File>>;
 
 pub(super) fn read(file: OnDisk, wanted: Option<&str>) -> Result<Bytes> {
-    check_parts(&file)?;
+    let awaits_calculation = parts::check(&file)?;
     let mut workbook =
         Workbook::new(BufReader::new(file.open()?)).context("it is not an .xlsx workbook")?;
     let sheet = choose(&mut workbook, wanted)?;
     Ok(Box::new(piped(move |out| {
         let mut out = BufWriter::with_capacity(1 << 16, out);
-        sheet.map_or(Ok(()), |sheet| write_sheet(&mut workbook, &sheet, &mut out))?;
+        sheet.map_or(Ok(()), |sheet| {
+            write_sheet(&mut workbook, &sheet, awaits_calculation, &mut out)
+        })?;
         Ok(out.flush()?)
     })?))
-}
-
-/// Unpacks the parts that will be read, to refuse one that has no end before any is held.
-fn check_parts(file: &OnDisk) -> Result<()> {
-    let mut parts = ZipArchive::new(BufReader::new(file.open()?))?;
-    ensure!(
-        is_document(&parts),
-        "it is a zip archive, which is read only if it is given by its path, or has a name that ends in .zip"
-    );
-    let mut block = Vec::new();
-    for index in 0..parts.len() {
-        let mut part = parts.by_index(index)?;
-        let name = part.name()?.to_ascii_lowercase();
-        let is_held =
-            ["sharedstrings", "styles", "workbook", ".rels"].iter().any(|it| name.contains(it));
-        let most = (LARGEST_CELL + MOST_EXPANSION * part.compressed_size()).min(if is_held {
-            LARGEST_HELD_PART
-        } else {
-            u64::MAX
-        });
-        let mut size = 0;
-        while is_held || name.contains("worksheets/") {
-            block.clear();
-            size += (&mut part).take(LARGEST_CELL).read_to_end(&mut block)? as u64;
-            if (block.len() as u64) < LARGEST_CELL {
-                break;
-            }
-            let has_cells = is_held
-                || memchr::memmem::find(&block, b"row>").is_some()
-                || memchr::memmem::find(&block, b"row ").is_some();
-            ensure!(
-                size <= most && has_cells,
-                "its part {name:?} expands too far to be read: save the sheet as CSV"
-            );
-        }
-    }
-    Ok(())
 }
 
 /// The sheet that is named, or else the only one that is shown and has data.
@@ -88,10 +50,17 @@ fn choose(workbook: &mut Workbook, wanted: Option<&str>) -> Result<Option<String
         ));
     }
     let mut names = Vec::new();
-    for sheet in sheets.into_iter().filter(|sheet| sheet.visible == SheetVisible::Visible) {
+    sheets.sort_by_key(|sheet| sheet.visible != SheetVisible::Visible);
+    for sheet in sheets {
+        let is_hidden = sheet.visible != SheetVisible::Visible;
+        if is_hidden && !names.is_empty() {
+            break;
+        }
         let mut cells = workbook.worksheet_cells_reader(&sheet.name)?;
         while let Some(cell) = cells.next_cell()? {
             if has_value(cell.get_value()) {
+                let problem = format!("only a hidden sheet has data: {:?}", sheet.name);
+                ensure!(!is_hidden, Remedy::Sheet.helps(problem));
                 names.push(sheet.name.clone());
                 break;
             }
@@ -109,37 +78,62 @@ fn has_value(value: &DataRef<'_>) -> bool {
 /// A row's number, and its cells with their columns.
 type Row<'a> = (u32, Vec<(u32, DataRef<'a>)>);
 
-fn write_sheet(workbook: &mut Workbook, sheet: &str, out: &mut impl Write) -> Result<()> {
+/// The rows of a sheet that have values.
+fn rows_of<'a>(
+    workbook: &'a mut Workbook,
+    sheet: &str,
+    awaits_calculation: bool,
+) -> Result<impl Iterator<Item = Result<Row<'a>>> + use<'a>> {
     const LAST_ROW: u32 = 1 << 20;
-    let mut reader = workbook.worksheet_cells_reader(sheet)?;
-    let cells = std::iter::from_fn(|| reader.next_cell().transpose());
-    let mut cells =
-        cells.filter(|it| it.as_ref().map_or(true, |cell| has_value(cell.get_value()))).peekable();
-    let mut rows = std::iter::from_fn(|| {
-        let mut row: Row<'_> = (0, Vec::new());
-        while let Some(cell) = cells.next_if(|it| {
-            row.1.is_empty() || it.as_ref().is_ok_and(|it| it.get_position().0 == row.0)
-        }) {
-            let cell = match cell {
-                Ok(cell) => cell,
-                Err(error) => return Some(Err(anyhow::Error::from(error))),
-            };
-            let (number, column) = cell.get_position();
-            if number >= LAST_ROW
-                || column as usize >= MOST_COLUMNS
-                || row.1.last().is_some_and(|last| last.0 >= column)
-            {
-                return Some(Err(anyhow::anyhow!(
-                    "row {} has a cell out of order, or past column {MOST_COLUMNS}",
-                    u64::from(number) + 1
-                )));
+    let (mut cells, mut row) = (workbook.worksheet_cells_reader(sheet)?, Row::default());
+    let mut has_ended = false;
+    let mut next = move || {
+        while !has_ended && let Some(cell) = cells.next_cell_with_formula_metadata()? {
+            let ((number, column), line) = (cell.pos, u64::from(cell.pos.0) + 1);
+            // A library that cannot calculate leaves the result out, or writes 0 for it.
+            let is_unknown = cell.value == DataRef::Empty
+                || (awaits_calculation && cell.value == DataRef::Float(0.0));
+            ensure!(
+                cell.formula.is_none() || !is_unknown,
+                "row {line} has a formula that has not been calculated: open the workbook and save it"
+            );
+            if !has_value(&cell.value) {
+                continue;
             }
-            row.0 = number;
-            row.1.push((column, cell.get_value().clone()));
+            let is_in_order = row.1.last().is_none_or(|last| (row.0, last.0) < cell.pos);
+            ensure!(
+                is_in_order && number < LAST_ROW && (column as usize) < MOST_COLUMNS,
+                "row {line} has a cell out of order, or past column {MOST_COLUMNS}"
+            );
+            let whole = (number != row.0).then(|| replace(&mut row, (number, Vec::new())));
+            row.1.push((column, cell.value));
+            if whole.as_ref().is_some_and(|whole| !whole.1.is_empty()) {
+                return Ok(whole);
+            }
         }
-        (!row.1.is_empty()).then_some(Ok(row))
-    });
-    let first_rows = rows.by_ref().take(ROWS_TO_MEASURE).collect::<Result<Vec<_>>>()?;
+        has_ended = true;
+        Ok(Some(take(&mut row)).filter(|last| !last.1.is_empty()))
+    };
+    Ok(std::iter::from_fn(move || next().transpose()))
+}
+
+fn write_sheet(
+    workbook: &mut Workbook,
+    sheet: &str,
+    awaits_calculation: bool,
+    out: &mut impl Write,
+) -> Result<()> {
+    let mut rows = rows_of(workbook, sheet, awaits_calculation)?;
+    let (mut first_rows, mut held) = (Vec::new(), 0);
+    while first_rows.len() < ROWS_TO_MEASURE
+        && held < TEXT_TO_MEASURE
+        && let Some(row) = rows.next()
+    {
+        let cells = first_rows.push_mut(row?).1.iter();
+        held += cells
+            .map(|(_, value)| if let DataRef::String(it) = value { it.len() } else { 8 })
+            .sum::<usize>();
+    }
     let columns = || first_rows.iter().flat_map(|(_, cells)| cells).map(|(column, _)| *column);
     let (first, last) = (columns().min().unwrap_or(0), columns().max().unwrap_or(0));
     let mut line = 0;
@@ -183,9 +177,14 @@ fn write_moment(moment: &ExcelDateTime, out: &mut impl Write) -> io::Result<()> 
     const DAY: f64 = 86_400_000.0;
     let days = moment.as_f64();
     let mut milliseconds = (days.abs() * DAY).round() as u64;
-    if moment.is_duration() || days < 1.0 {
+    if moment.is_duration() || days.abs() < 1.0 {
         out.write_all(if days < 0.0 { b"-" } else { b"" })?;
     } else {
+        if days < 0.0 {
+            return Err(io::Error::other(
+                "it has a date before 1900, which Excel cannot show: write it as text",
+            ));
+        }
         let (year, month, day, hour, minute, second, rest) = moment.to_ymd_hms_milli();
         write!(out, "{year:04}-{month:02}-{day:02}")?;
         milliseconds = ((u64::from(hour) * 60 + u64::from(minute)) * 60 + u64::from(second)) * 1000
