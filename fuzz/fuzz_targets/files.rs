@@ -14,7 +14,8 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     options.has_header = choice & 64 != 0;
     options.totals_row = (choice & 128 != 0).then_some(millpond::read::TotalsRow::Skip);
     options.flatten = choice & 2 != 0;
-    options.records = (choice & 16 != 0).then(|| if choice & 32 == 0 { "/a" } else { "/a/0/b" }.into());
+    options.records =
+        (choice & 16 != 0).then(|| if choice & 32 == 0 { "/a" } else { "/a/0/b" }.into());
     let name = if choice & 1 == 0 { "t.csv" } else { "t.json" };
     support::read_every_way(name, bytes, &options, &[1 + usize::from(*size)]);
 });

@@ -9,6 +9,7 @@ use crate::{
     read::{Cell, Spelling, Table},
     value::{Grain, Mark},
 };
+use arrow_array::{Array, StringViewArray, cast::AsArray};
 use std::borrow::Cow;
 
 /// With more keys than this, a chunk's rows share too few for grouping them here to pay.
@@ -40,6 +41,7 @@ impl Entries {
             .collect();
         let columns = sources.iter().map(|(name, grain, spelling)| KeyColumn {
             column: table.column(name),
+            texts: table.column(name).and_then(|it| texts_of(table, it)),
             spelling,
             dates: grain.map(|it| (it, DateReader::new(spelling, plan.assumption(name).order))),
         });
@@ -72,10 +74,17 @@ impl Entries {
     }
 }
 
+fn texts_of<'a>(table: &Table<'a>, column: usize) -> Option<&'a StringViewArray> {
+    table.array(column)?.as_string_view_opt()
+}
+
 /// Whether a key column has a value that must not be taken for a number as CSV would write it.
 pub(super) fn has_text(table: &Table<'_>, name: &str, plan: &Plan, rows: &[u32]) -> bool {
     let column = table.column(name).filter(|_| table.file().written_delimiter().is_none());
     let spelling = plan.options.spelling(name);
+    if column.and_then(|it| texts_of(table, it)).is_some() {
+        return spelling.mark.is_none();
+    }
     let is_text = |cell: Cell<'_>| match (cell.is_marked_as_text(), spelling.mark) {
         (true, None) => !spelling.is_gap(&cell.trimmed()),
         (false, Some(Mark::Comma)) => cell.raw().contains(&b'.'),
@@ -86,6 +95,8 @@ pub(super) fn has_text(table: &Table<'_>, name: &str, plan: &Plan, rows: &[u32])
 
 struct KeyColumn<'a> {
     column: Option<usize>,
+    /// Its values, if it has no cells.
+    texts: Option<&'a StringViewArray>,
     spelling: &'a Spelling,
     dates: Option<(Grain, DateReader<'a>)>,
 }
@@ -103,8 +114,10 @@ impl KeyReader<'_> {
         let only_column = self.columns[0].column.filter(|_| self.columns.len() == 1);
         let mut recent = Recent([(0, 0); Recent::SLOTS]);
         for (index, &row) in rows.iter().enumerate() {
-            let cell = only_column.map(|column| table.cell(row as usize, column));
-            let fingerprint = cell.and_then(|cell| Recent::fingerprint(table, cell));
+            let fingerprint = only_column.and_then(|column| match self.columns[0].texts {
+                Some(texts) => Recent::of_view(texts, row as usize),
+                None => Recent::fingerprint(table, table.cell(row as usize, column)),
+            });
             let slot = recent.slot(fingerprint.unwrap_or(0));
             if Some(slot.0) != fingerprint {
                 if set.keys.len() == FEW_KEYS {
@@ -132,7 +145,8 @@ impl KeyReader<'_> {
         const ONES: u128 = u128::from_le_bytes([1; 16]);
         let (chunk, mut key, mut length) = (self.table.text().as_bytes(), 0, 0);
         for column in &self.columns {
-            let cell = self.table.cell(row, column.column.filter(|_| column.dates.is_none())?);
+            let has_plain_cells = column.dates.is_none() && column.texts.is_none();
+            let cell = self.table.cell(row, column.column.filter(|_| has_plain_cells)?);
             let (bytes, more) = match cell.text() {
                 None => (NULL.into(), 1),
                 Some(Cow::Borrowed(text))
@@ -156,7 +170,15 @@ impl KeyReader<'_> {
     fn read_any(&mut self, row: usize) -> KeyRef<'_> {
         let Self { table, columns, buffer } = self;
         buffer.clear();
-        for KeyColumn { column, spelling, dates } in columns {
+        for KeyColumn { column, texts, spelling, dates } in columns {
+            if let Some(texts) = texts {
+                let text = texts.is_valid(row).then(|| texts.value(row));
+                push_text(
+                    buffer,
+                    text.filter(|it| !spelling.is_declared_null(it)).map(str::as_bytes),
+                );
+                continue;
+            }
             match (column.map(|column| table.cell(row, column)), dates) {
                 (None, _) => buffer.push(NULL),
                 (Some(cell), None) => {
@@ -196,6 +218,13 @@ impl Recent {
         let bytes =
             u128::from_le_bytes(*table.text().as_bytes().get(cell.offset()..)?.first_chunk()?);
         Some(bytes & ((1 << (8 * length)) - 1) | (length as u128 + 1) << 120)
+    }
+
+    /// The view of up to 12 bytes is those bytes, after their length.
+    #[inline(always)]
+    fn of_view(texts: &StringViewArray, row: usize) -> Option<u128> {
+        Some(texts.views()[row])
+            .filter(|&view| (1..=12).contains(&(view as u32)) && texts.is_valid(row))
     }
 
     #[inline(always)]

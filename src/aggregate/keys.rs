@@ -159,13 +159,14 @@ impl KeySet {
 
     /// As [`number_of`](Self::number_of), for more keys than stay in the cache.
     pub fn numbers_of(&mut self, keys: &Keys) -> Vec<u32> {
-        let (mut numbers, mut likely) = (Vec::with_capacity(keys.len()), Vec::new());
+        let mut numbers = Vec::with_capacity(keys.len());
         for first in (0..keys.len()).step_by(FETCHED_TOGETHER) {
             let some = (first..keys.len().min(first + FETCHED_TOGETHER)).map(|it| keys.get(it));
-            let guess = |key: KeyRef<'_>| self.numbers.find(key.hash(&self.hasher), |_| true);
-            let slots = Vec::from_iter(some.clone().filter_map(guess));
-            likely.clear();
-            likely.extend(slots.into_iter().map(|&number| number as usize));
+            let mut slots = Vec::with_capacity(FETCHED_TOGETHER);
+            for key in some.clone() {
+                slots.extend(self.numbers.find(key.hash(&self.hasher), |_| true));
+            }
+            let likely = Vec::from_iter(slots.into_iter().map(|&number| number as usize));
             fetch(likely.iter().map(|&number| self.keys.heads[number].0[15].into()));
             if !self.keys.long.is_empty() {
                 fetch(likely.iter().map(|&it| self.keys.get(it).bytes()[0].into()));

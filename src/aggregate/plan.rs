@@ -96,10 +96,14 @@ impl Plan {
         let Query { filters, columns, group_by, .. } = &self.query;
         let keys = group_by.iter().flat_map(|name| [name, Grain::split_off(name).0]);
         let compared = filters.iter().filter(|it| !it.compares_numbers()).map(|it| &*it.column);
-        let named = self.named_columns(|_| true).map(name_key);
+        let read = columns.iter().chain(filters.iter().map(|it| &it.column)).map(|it| name_key(it));
+        let dated = group_by.iter().map(|it| Grain::split_off(it)).filter(|it| it.1.is_some());
+        let read = HashSet::from_iter(read.chain(dated.map(|it| name_key(it.0))));
+        let is_only_a_key = |key: &String| !columns.is_empty() && !read.contains(key);
         Wanted {
+            keys: group_by.iter().map(|it| name_key(it)).filter(is_only_a_key).collect(),
             cells: keys.chain(compared).map(name_key).collect(),
-            numbers: (!columns.is_empty()).then(|| named.collect()),
+            numbers: (!columns.is_empty()).then_some(read),
         }
     }
 

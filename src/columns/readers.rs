@@ -104,7 +104,7 @@ impl<'a> NumberReader<'a> {
         rows: &[u32],
         mut visit: impl FnMut(usize, Stretch<'_>) -> bool,
     ) {
-        if let Some(array) = table.numbers(column) {
+        if let Some(array) = table.array(column) {
             if rows.iter().any(|&row| array.is_valid(row as usize)) {
                 self.clues.note(Clue::Number, table, table.cell(0, column));
             }

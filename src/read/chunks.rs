@@ -26,7 +26,7 @@ pub(super) struct Chunk {
     pub file: Arc<FileInfo>,
     pub bytes: Vec<u8>,
     /// Further columns of its rows.
-    pub numbers: Option<RecordBatch>,
+    pub arrays: Option<RecordBatch>,
     /// The line of a file's first chunk, which is the only one known at this point.
     pub first_line: Option<u64>,
     pub is_last: bool,
@@ -90,12 +90,12 @@ impl Chunks {
         let most = (4 * CHUNK_SIZE).checked_div(padded_width).unwrap_or(LONGEST_RECORD);
         let size = options.chunk_size.unwrap_or(CHUNK_SIZE).clamp(1, most);
         let cannot_read = || format!("cannot read {}", file.info.name);
-        let (is_last, Piece { lines: bytes, numbers }) = match &mut file.rows {
+        let (is_last, Piece { lines: bytes, arrays }) = match &mut file.rows {
             Rows::Text(text) => {
                 let mut lines = self.spares.1.try_recv().unwrap_or_default();
                 (
                     text.cut(&file.info, &mut lines, size).with_context(cannot_read)?,
-                    Piece { lines, numbers: None },
+                    Piece { lines, arrays: None },
                 )
             }
             Rows::Parquet(pieces) => {
@@ -106,7 +106,7 @@ impl Chunks {
         let chunk = Chunk {
             file: file.info.clone(),
             bytes,
-            numbers,
+            arrays,
             first_line: file.first_line.take(),
             is_last,
             spares: self.spares.0.clone(),

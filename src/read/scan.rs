@@ -207,7 +207,7 @@ impl<T: Send + 'static, F: Fn(&Table<'_>) -> T + Send + Sync + 'static> Worker f
     type Output = (Chunk, Option<Parsed<T>>);
 
     async fn handle(&mut self, chunk: Chunk, out: &mut Emitter<Self::Output>) -> Result<()> {
-        self.index.numbers.clone_from(&chunk.numbers);
+        self.index.arrays.clone_from(&chunk.arrays);
         let parsed = self.guess(&chunk);
         Ok(out.emit_now((chunk, parsed)))
     }

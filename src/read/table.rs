@@ -24,7 +24,7 @@ pub(super) struct Index {
     /// CSV: whether some row may be a line to skip.
     pub may_have_strays: bool,
     /// Parquet: the last columns, which are not in the text.
-    pub numbers: Option<RecordBatch>,
+    pub arrays: Option<RecordBatch>,
 }
 
 impl Index {
@@ -91,15 +91,15 @@ impl<'a> Table<'a> {
         self.columns().iter().position(|column| super::name_key(column) == key)
     }
 
-    /// A column that was [wanted only as numbers](super::Files::wanting), and so has no cells.
-    pub(crate) fn numbers(&self, column: usize) -> Option<&'a dyn Array> {
-        let numbers = self.index.numbers.as_ref()?;
-        Some(numbers.column((column + numbers.num_columns()).checked_sub(self.index.keys.len())?))
+    /// A column that was [wanted only as an array](super::Files::wanting), and so has no cells.
+    pub(crate) fn array(&self, column: usize) -> Option<&'a dyn Array> {
+        let arrays = self.index.arrays.as_ref()?;
+        Some(arrays.column((column + arrays.num_columns()).checked_sub(self.index.keys.len())?))
     }
 
     /// Whether [`cells`](Self::cells) may leave out the gaps, and only them.
     pub(crate) fn may_be_sparse(&self) -> bool {
-        self.is_json() && self.index.numbers.is_none()
+        self.is_json() && self.index.arrays.is_none()
     }
 
     /// Whether the file is JSON, or is read as JSON.

@@ -411,6 +411,7 @@ fn parquet_gives_what_its_rows_give_as_json() {
         "--columns f --where a>0 --group-by day:month",
         "--columns a --group-by a,k --where f!=0.1",
         "--columns a,b --null a=-9",
+        "--columns a --group-by k --null k=y",
         "--columns f --where a= --where k=y",
     ] {
         let run = |name| {

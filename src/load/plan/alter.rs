@@ -69,7 +69,7 @@ pub(super) fn follow(
             };
             report.note(format!("the column {:?} {change} {}", new.name, new.declared));
         }
-        plans.extend((!statements.is_empty()).then(|| (partition, (altered, statements))));
+        plans.extend((!statements.is_empty()).then_some((partition, (altered, statements))));
     }
     for (partition, plan) in plans {
         tables.found.entry(partition.clone()).or_default().alteration = Some(plan);

@@ -5,6 +5,7 @@ mod syntax;
 mod wrapper;
 
 pub(super) use objects::index;
+#[cfg(feature = "sync")]
 pub(crate) use wrapper::steps_of;
 
 use self::{

@@ -39,12 +39,12 @@ pub(in crate::read) fn index(
     index.objects.clear();
     index.keys.clear();
     index.ragged.clear();
-    // Where Parquet gives only numbers, each row is `{}` and a line end.
-    if let Some(numbers) = index.numbers.as_ref().filter(|it| 3 * it.num_rows() == text.len()) {
-        let rows = numbers.num_rows() as u32;
+    // Where Parquet gives only arrays, each row is `{}` and a line end.
+    if let Some(arrays) = index.arrays.as_ref().filter(|it| 3 * it.num_rows() == text.len()) {
+        let rows = arrays.num_rows() as u32;
         index.rows.resize(rows as usize, 0);
         index.objects.extend((0..rows).map(|row| 3 * row..3 * row + 2));
-        add_keys_of_numbers(index);
+        add_keys_of_arrays(index);
         return Extent { end: text.len(), lines: rows.into(), fault: None };
     }
     let (columns, leads, last_rows) = Default::default();
@@ -69,13 +69,13 @@ pub(in crate::read) fn index(
             }
         };
     };
-    add_keys_of_numbers(index);
+    add_keys_of_arrays(index);
     Extent { end, lines: count_lines(&text.as_bytes()[..end]), fault }
 }
 
-fn add_keys_of_numbers(index: &mut Index) {
-    let numbers = index.numbers.iter().flat_map(|it| it.schema_ref().fields().iter());
-    index.keys.extend(numbers.map(|field| field.name().trim().to_owned()));
+fn add_keys_of_arrays(index: &mut Index) {
+    let arrays = index.arrays.iter().flat_map(|it| it.schema_ref().fields().iter());
+    index.keys.extend(arrays.map(|field| field.name().trim().to_owned()));
 }
 
 impl<'a> Reader<'a> {

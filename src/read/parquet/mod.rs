@@ -1,7 +1,7 @@
 //! Parquet, whose row groups are decoded in parallel and given in order.
 //!
 //! Its rows are written as JSON lines, so that every rule for values is that of the other formats.
-//! A query may take columns of numbers as they are.
+//! A query may take its numbers and its keys as they are.
 
 mod lines;
 mod schema;
@@ -35,20 +35,22 @@ pub(crate) struct Wanted {
     pub cells: HashSet<String>,
     /// Those that it reads with a `NumberReader`, if not all.
     pub numbers: Option<HashSet<String>>,
+    /// Those among the cells that it only groups by, and so can take as an array of text.
+    pub keys: HashSet<String>,
 }
 
 /// Some rows.
 #[derive(Default)]
 pub(super) struct Piece {
     pub lines: Vec<u8>,
-    pub numbers: Option<RecordBatch>,
+    pub arrays: Option<RecordBatch>,
 }
 
 /// What the threads share.
 struct Plan {
     file: OnDisk,
     metadata: ArrowReaderMetadata,
-    /// In order, the columns to read, and whether each is left as numbers.
+    /// In order, the columns to read, and whether each is left as an array.
     columns: Vec<(usize, bool)>,
     form: Form,
 }
@@ -96,7 +98,10 @@ pub(super) fn open(
                     .is_none_or(|it| it.contains(&key))
                     .then_some((index, is_plain))
             }
-            _ => Some((index, false)),
+            Some(wanted) => {
+                Some((index, wanted.keys.contains(&key) && *of_type == DataType::Utf8View))
+            }
+            None => Some((index, false)),
         }
     };
     let columns = Vec::from_iter(fields.iter().enumerate().filter_map(choose));
@@ -162,14 +167,13 @@ impl Plan {
         let places = |wanted: bool| {
             Vec::from_iter((0..self.columns.len()).filter(|&it| self.columns[it].1 == wanted))
         };
-        let (as_numbers, as_cells) = (places(true), places(false));
+        let (as_arrays, as_cells) = (places(true), places(false));
         for batch in batches {
             let batch = batch?;
-            let numbers =
-                (!as_numbers.is_empty()).then(|| batch.project(&as_numbers)).transpose()?;
+            let arrays = (!as_arrays.is_empty()).then(|| batch.project(&as_arrays)).transpose()?;
             self.form.write(&batch.project(&as_cells)?, |lines, rows| {
-                let numbers = numbers.as_ref().map(|it| it.slice(rows.start, rows.len()));
-                send(Some(Piece { lines, numbers }))
+                let arrays = arrays.as_ref().map(|it| it.slice(rows.start, rows.len()));
+                send(Some(Piece { lines, arrays }))
             })?;
         }
         send(None)

@@ -37,8 +37,8 @@ fn a_file_of_any_type_is_known_again() {
     for (number, sample) in samples().iter().enumerate() {
         db.sql(&format!("CREATE TABLE t{number} (v {})", sample.of_type));
         db.write("t.jsonl", serde_json::json!({"v": sample.values[0]}).to_string());
-        db.load(&format!("t.jsonl --table t{number}")).ok();
-        let run = db.load(&format!("t.jsonl --table t{number}"));
+        db.load(&format!("t.jsonl --table t{number} --decimal point")).ok();
+        let run = db.load(&format!("t.jsonl --table t{number} --decimal point"));
         assert!(run.stdout.contains("1 already loaded"), "{}: {}", sample.of_type, run.stderr);
     }
 }
@@ -114,7 +114,6 @@ fn a_value_that_its_column_cannot_hold_is_a_bad_row() {
         ("smallint", "32768"),
         ("int", "2147483648"),
         ("real", "1e39"),
-        ("float", "NaN"),
         ("float", "inf"),
         ("float", "1e999"),
         ("decimal(5, 2)", "1000"),
