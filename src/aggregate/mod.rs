@@ -84,9 +84,9 @@ pub async fn aggregate(files: Files, query: Query) -> Result<Aggregate> {
 /// If a file cannot be read, a named column is missing or holds text, a value that the query needs
 /// has two readings, or groups cannot be spilled.
 pub async fn report(files: Files, query: Query) -> Result<Report> {
-    let mut plan = Plan::new(query, files.options.clone())?;
-    let files = files.with(plan.options.clone()).wanting(plan.wanted());
     let files = tokio::task::spawn_blocking(move || files.with_small_streams_in_memory()).await??;
+    let mut plan = Plan::new(query, &files)?;
+    let files = files.with(plan.options.clone()).wanting(plan.wanted());
     let can_reread = !files.list()?.iter().any(Origin::is_stream);
     let (totals, partitions) = loop {
         let (totals, partitions) = read_once(files.clone(), Arc::new(plan.clone())).await?;

@@ -4,7 +4,7 @@ use super::{Query, totals::Totals};
 use crate::{
     Remedy,
     columns::{Clue, Convention},
-    read::{ReadOptions, Wanted, name_key},
+    read::{Files, ReadOptions, Wanted, name_key},
     value::{Grain, Marks},
 };
 use anyhow::{Result, ensure};
@@ -17,7 +17,7 @@ const OVERHEAD: usize = 40 << 20;
 /// Each thread has a few chunks on their way, with their indexes and their pieces.
 const CHUNKS_FOR_A_THREAD: usize = 64;
 const SMALLEST_CHUNK: usize = 32 << 10;
-const LARGEST_CHUNK: usize = 1 << 20;
+const LARGEST_CHUNK: usize = 512 << 10;
 
 #[derive(Clone)]
 pub(super) struct Plan {
@@ -34,7 +34,8 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    pub fn new(mut query: Query, mut options: ReadOptions) -> Result<Self> {
+    pub fn new(mut query: Query, files: &Files) -> Result<Self> {
+        let mut options = files.options.clone();
         for names in [&mut query.columns, &mut query.group_by] {
             let mut seen = HashSet::new();
             names.retain(|name| seen.insert(name_key(name)));
@@ -45,7 +46,10 @@ impl Plan {
 
         let for_chunks = memory / CHUNKS_FOR_A_THREAD;
         let threads = options.parsers().clamp(1, for_chunks / SMALLEST_CHUNK);
-        options.threads = Some(threads);
+        // The one thread that inflates sets the pace, so it gets a core to itself.
+        let is_gzipped = files.origins().iter().all(|it| it.name().ends_with(".gz"));
+        let spared = usize::from(is_gzipped && options.threads.is_none() && threads > 1);
+        options.threads = Some(threads - spared);
         // With no keys a chunk leaves only a few figures, and no memory goes to groups.
         let (partitions, chunk) = match query.group_by.is_empty() {
             true => (1, 4 * for_chunks / threads),

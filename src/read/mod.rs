@@ -46,10 +46,12 @@ pub use error::{Place, ReadError};
 pub(crate) use error::{copy_of, has_changed, no_such_column, quotation, without_block_name};
 pub use files::{Files, Origin};
 pub(crate) use files::{base_name, container_of};
+#[cfg(feature = "sync")]
+pub(crate) use json::steps_of;
 pub use layout::FileInfo;
 pub(crate) use options::{Spelling, loose_name_key, name_key};
 pub(crate) use {deserialize::RowReader, records::Complaint, scan::with_json};
-pub(crate) use {json::steps_of, layout::OwnType, parquet::Wanted};
+pub(crate) use {layout::OwnType, parquet::Wanted};
 
 pub use options::{ForColumn, Format, ReadOptions, TotalsRow};
 pub use records::{Located, Row};
