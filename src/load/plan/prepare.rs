@@ -35,7 +35,7 @@ const CHUNKS_FOR_EACH_PARSER: usize = 100;
 const GROWTH_BY_MARKUP: usize = 4;
 
 /// What the program itself takes, and what each file does.
-const MEMORY_FOR_THE_PROGRAM: usize = 36 << 20;
+const MEMORY_FOR_THE_PROGRAM: usize = 46 << 20;
 const MEMORY_PER_FILE: usize = 400;
 
 impl Plan {
