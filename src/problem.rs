@@ -18,6 +18,7 @@ impl<T: Into<String>> From<T> for Problem {
 
 impl Problem {
     /// The same, said of a file.
+    #[cfg(any(feature = "aggregate", feature = "load"))]
     pub(crate) fn of_file(&self, name: &str) -> Self {
         Self { text: format!("{name}: {}", self.text), remedies: self.remedies.clone() }
     }

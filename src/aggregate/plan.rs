@@ -13,7 +13,7 @@ use std::collections::{HashMap, HashSet};
 const DEFAULT_MEMORY: usize = 256 << 20;
 const LEAST_MEMORY: usize = 16 << 20;
 /// The program itself, and what the allocator keeps for its threads.
-const OVERHEAD: usize = 40 << 20;
+const OVERHEAD: usize = 52 << 20;
 /// Each thread has a few chunks on their way, with their indexes and their pieces.
 const CHUNKS_FOR_A_THREAD: usize = 64;
 const SMALLEST_CHUNK: usize = 32 << 10;
@@ -42,7 +42,7 @@ impl Plan {
         }
         let memory = query.memory.unwrap_or(DEFAULT_MEMORY);
         ensure!(memory >= LEAST_MEMORY, "a query needs {}MB of memory", LEAST_MEMORY >> 20);
-        let memory = memory - OVERHEAD.min(memory / 8 * 5);
+        let memory = memory - OVERHEAD.min(memory / 16 * 13);
 
         let for_chunks = memory / CHUNKS_FOR_A_THREAD;
         let threads = options.parsers().clamp(1, for_chunks / SMALLEST_CHUNK);

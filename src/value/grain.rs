@@ -13,6 +13,7 @@ pub enum Grain {
 
 impl Grain {
     /// The column and the grain of a name such as `sold:month`. With no grain, all is the column.
+    #[cfg(any(feature = "aggregate", feature = "load"))]
     pub(crate) fn split_off(name: &str) -> (&str, Option<Self>) {
         let grains = [("year", Self::Year), ("month", Self::Month), ("day", Self::Day)];
         let split = name.rsplit_once(':').and_then(|(column, suffix)| {
